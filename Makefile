@@ -1,0 +1,50 @@
+# Every target sets up what it needs, in .venv. Pass BIN=<env>/bin to use an environment of your own.
+PYTHON ?= python3
+BIN ?= .venv/bin
+READY = $(filter .venv/bin,$(BIN))
+RUN = PYTHONPATH=src $(BIN)/python
+needs = $(if $(READY),$(addprefix .venv/has-,$(1)))
+
+.PHONY: demo test build lint sanitize bench clean
+
+demo: build $(call needs,plot)
+	$(RUN) -m bench.demo
+
+test: build $(call needs,all test peers)
+	OMP_NUM_THREADS=1 $(RUN) -m pytest -q -n auto
+
+build: $(call needs,build)
+	$(BIN)/python setup.py -q build_ext --inplace
+
+bench: build $(call needs,all bench)
+	OMP_NUM_THREADS=1 $(RUN) -m bench
+
+C_FILES = $(shell find csrc tests -name '*.[ch]')
+WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Werror
+
+lint: $(call needs,build all lint)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(BIN):$$PATH" cython-lint $(shell find src docs -name '*.pyx' -o -name '*.pxd')
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/mypy
+	$(MAKE) -s -j2 -f tests/c/Makefile programs OUT=build/c/lint CFLAGS="-O2 $(WARNINGS)"
+
+sanitize:
+	$(MAKE) -s -j2 -f tests/c/Makefile OUT=build/c/sanitize \
+		CFLAGS="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
+
+clean:
+	rm -rf build dist .venv src/*.egg-info src/trimfit/_core/*.so
+
+.venv/bin/pip:
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install -q "pip>=25.1"
+
+.venv/has-plot .venv/has-all: .venv/has-%: pyproject.toml | build
+	.venv/bin/pip install -q --no-build-isolation -e ".[$*]"
+	touch $@
+
+.venv/has-%: pyproject.toml | .venv/bin/pip
+	.venv/bin/pip install -q --group $*
+	touch $@

@@ -1,0 +1,1 @@
+"""Benchmarks and simulations. Run them from the repository root: python -m bench."""

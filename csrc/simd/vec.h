@@ -1,0 +1,46 @@
+/* One vector of doubles and its operations, for the instruction set being compiled.
+ *
+ * Only *_simd.c files include this. It uses intrinsics, which GCC, Clang and MSVC all take.
+ * Loads and stores need no alignment. Comparisons with NaN are false, and v_min and v_max give
+ * their second argument if either is NaN.
+ */
+#ifndef TF_VEC_H
+#define TF_VEC_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "simd/dispatch.h"
+
+#ifdef _MSC_VER
+#define TF_INLINE static __forceinline
+#else
+#define TF_INLINE static inline __attribute__((always_inline))
+#endif
+
+#ifdef TF_X86
+#include "simd/vec_x86.h"
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#include "simd/vec_neon.h"
+#else
+#error "trimfit needs a 64-bit x86 or Arm processor"
+#endif
+
+TF_INLINE tf_vec v_zero(void) { return v_set(0.0); }
+TF_INLINE tf_vec v_neg(tf_vec a) { return v_xor(a, v_set(-0.0)); }
+TF_INLINE tf_vec v_sign_bit(tf_vec a) { return v_and(a, v_set(-0.0)); }
+TF_INLINE tf_vec v_abs(tf_vec a) { return v_xor(a, v_sign_bit(a)); }
+TF_INLINE tf_mask v_finite(tf_vec a) { return v_lt(v_abs(a), v_set(INFINITY)); }
+TF_INLINE int m_all(tf_mask mask) { return m_bits(mask) == (1u << TF_LANES) - 1; }
+
+/* The lanes 0, 1, 2, ... */
+TF_INLINE tf_vec v_iota(void) {
+    static const double lanes[TF_MAX_LANES] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return v_load(lanes);
+}
+
+TF_INLINE tf_mask m_first(size_t count) { return v_lt(v_iota(), v_set((double)(int)count)); }
+
+#endif

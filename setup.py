@@ -1,0 +1,78 @@
+"""Build csrc/ as one static library, and link it into each Cython module."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_clib import build_clib
+from setuptools.command.build_ext import build_ext
+
+HEADERS = sorted(path.as_posix() for path in Path("csrc").rglob("*.h"))
+SOURCES = sorted(path.as_posix() for path in Path("csrc").rglob("*.c"))
+
+# No -march=native and no -ffast-math. Without contraction, only an explicit v_fma fuses.
+GNU_FLAGS = ["-std=c11", "-O3", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
+MSVC_FLAGS = ["/std:c11", "/O2"]
+X86_FLAGS = {  # instruction set: (GCC and Clang, MSVC)
+    "avx2": (["-mavx2", "-mfma"], ["/arch:AVX2"]),
+    "avx512": (["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"], ["/arch:AVX512"]),
+}
+
+
+class BuildCore(build_clib):
+    """Compile each `*_simd.c` once per instruction set, and every other file once."""
+
+    def build_libraries(self, libraries: list[tuple[str, dict[str, list[str]]]]) -> None:
+        msvc = self.compiler.compiler_type == "msvc"
+        flags = MSVC_FLAGS if msvc else GNU_FLAGS
+        for name, library in libraries:
+            objects = self.objects(library["sources"], "baseline", flags)
+            if sysconfig.get_platform().endswith(("x86_64", "amd64")):
+                vector = [source for source in library["sources"] if source.endswith("_simd.c")]
+                for isa, extra in X86_FLAGS.items():
+                    objects += self.objects(vector, isa, flags + extra[msvc])
+            self.compiler.create_static_lib(objects, name, output_dir=self.build_clib)
+
+    def objects(self, sources: list[str], isa: str, flags: list[str]) -> list[str]:
+        folder = os.path.join(self.build_temp, isa)
+        objects = self.compiler.object_filenames(sources, output_dir=folder)
+        for source, target in zip(sources, objects, strict=True):
+            changed = max(map(os.path.getmtime, [source, *HEADERS]))
+            if self.force or not os.path.exists(target) or os.path.getmtime(target) < changed:
+                self.compiler.compile([source], folder, [("TF_ISA", isa)], extra_postargs=flags)
+        return objects
+
+
+class BuildExtensions(build_ext):
+    """Build the core first, which `build_ext --inplace` does not do by itself."""
+
+    def run(self) -> None:
+        self.run_command("build_clib")
+        super().run()
+
+
+extensions = [
+    Extension(
+        f"trimfit._core.{path.stem}",
+        [path.as_posix()],
+        include_dirs=["csrc", numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+        depends=HEADERS + SOURCES,
+    )
+    for path in sorted(Path("src/trimfit/_core").glob("*.pyx"))
+]
+
+setup(
+    libraries=[("trimfit_core", {"sources": SOURCES})],
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython",
+        include_path=["src"],
+        compiler_directives={"boundscheck": False, "wraparound": False, "cdivision": True},
+    ),
+    cmdclass={"build_clib": BuildCore, "build_ext": BuildExtensions},
+    options={"build_clib": {"include_dirs": ["csrc"]}},
+)

@@ -1,0 +1,1 @@
+"""Plain NumPy and SciPy versions of the algorithms, for cross-checks."""

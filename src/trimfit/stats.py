@@ -1,0 +1,144 @@
+"""The building blocks: trimmed sums, losses and robust scales."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trimfit._arrays import Floats, as_count, as_floats, as_positive
+from trimfit._core import robust
+
+__all__ = ["Bisquare", "Hampel", "Loss", "m_scale", "tau_scale", "trimmed_sum"]
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A bounded loss ρ of a standardised residual u, with ρ(u) ≈ u²/2 near zero.
+
+    The tuning constant `c` stretches it: ρ_c(u) = c² ρ₁(u / c).
+    """
+
+    c: float
+
+    _kind: ClassVar[int]
+    #: The `c` that gives an M-scale breakdown ½ and makes it σ for Gaussian noise.
+    HALF_BREAKDOWN: ClassVar[float]
+    #: The `c` that gives an M-estimate 95% efficiency for Gaussian noise.
+    EFFICIENT: ClassVar[float]
+
+    def __post_init__(self) -> None:
+        as_positive(self.c, "c")
+
+    def rho(self, u: ArrayLike) -> Floats:
+        """The loss."""
+        u = as_floats(u, "u")
+        return np.where(np.isnan(u), u, robust.rho(self._kind, self.c, u))[()]
+
+    def psi(self, u: ArrayLike) -> Floats:
+        """Its derivative ψ, the pull of a residual on the fit."""
+        u = as_floats(u, "u")
+        return self.weight(u) * np.nan_to_num(u)
+
+    def weight(self, u: ArrayLike) -> Floats:
+        """ψ(u) / u, from 1 at zero to 0 far out."""
+        u = as_floats(u, "u")
+        return np.where(np.isnan(u), u, robust.weights_and_slopes(self._kind, self.c, u)[0])[()]
+
+    def psi_prime(self, u: ArrayLike) -> Floats:
+        """The derivative of ψ."""
+        u = as_floats(u, "u")
+        return np.where(np.isnan(u), u, robust.weights_and_slopes(self._kind, self.c, u)[1])[()]
+
+
+@dataclass(frozen=True)
+class Bisquare(Loss):
+    """Tukey's bisquare, which is flat beyond ``|u| = c``.
+
+    Examples
+    --------
+    >>> Bisquare(2.0).weight([0.0, 1.0, 3.0])
+    array([1.    , 0.5625, 0.    ])
+    """
+
+    _kind = robust.BISQUARE
+    HALF_BREAKDOWN = 1.54764
+    EFFICIENT = 4.685061
+
+    c: float = EFFICIENT
+
+
+@dataclass(frozen=True)
+class Hampel(Loss):
+    """Hampel's loss, whose ψ has corners at 1.5 c, 3.5 c and 8 c.
+
+    Examples
+    --------
+    >>> Hampel(1.0).psi([1.0, 2.0, 9.0])
+    array([1. , 1.5, 0. ])
+    """
+
+    _kind = robust.HAMPEL
+    HALF_BREAKDOWN = 0.21194
+    EFFICIENT = 0.90144
+
+    c: float = EFFICIENT
+
+
+def _sample(values: ArrayLike, name: str) -> Floats:
+    array = as_floats(values, name)
+    if isinstance(values, np.ma.MaskedArray):
+        array = array[~np.ma.getmaskarray(values)] if array.ndim == 1 else array
+    if array.ndim != 1 or array.size == 0:
+        raise ValueError(f"{name} must be 1-D and not empty, but its shape is {array.shape}")
+    if robust.has_nan(array):
+        raise ValueError(f"{name}[{np.isnan(array).argmax()}] is NaN; drop the missing values")
+    return array
+
+
+def trimmed_sum(values: ArrayLike, keep: int) -> float:
+    """Sum the `keep` smallest values, in linear time.
+
+    Examples
+    --------
+    >>> trimmed_sum([4.0, 1.0, 900.0, 2.0], keep=3)
+    7.0
+    """
+    array = _sample(values, "values")
+    return robust.trimmed_sum(array, as_count(keep, "keep", 1, array.size))
+
+
+_SCALE_LOSS = Bisquare(Bisquare.HALF_BREAKDOWN)
+
+
+def m_scale(residuals: ArrayLike, loss: Loss = _SCALE_LOSS, ddof: int = 0) -> float:
+    """Solve Σρ(r / s) / ρ(∞) = (n − ddof) / 2 for the scale s.
+
+    With the default loss, s estimates the standard deviation of Gaussian residuals, and stays
+    bounded until half of them are outliers. It is 0 if half of them are 0.
+
+    Examples
+    --------
+    >>> round(m_scale([-1.2, 0.3, 0.8, -0.4, 1e6]), 3)
+    1.183
+    """
+    array = _sample(residuals, "residuals")
+    if not isinstance(loss, Loss):
+        raise TypeError(f"loss must be a Bisquare or a Hampel, not {loss!r}")
+    return robust.m_scale(loss._kind, loss.c, array, as_count(ddof, "ddof", 0, array.size - 1))
+
+
+def tau_scale(residuals: ArrayLike, c0: float = 1.56, c1: float = 6.08, ddof: int = 0) -> float:
+    """Compute Yohai and Zamar's τ = s √(mean ρ(r / s)).
+
+    s is the M-scale for ``Bisquare(c0)``, and ρ is ``Bisquare(c1)``. As in their definition, τ is
+    not normalised: for Gaussian residuals it is about 0.68 σ.
+
+    Examples
+    --------
+    >>> round(tau_scale([-1.2, 0.3, 0.8, -0.4, 1e6]), 3)
+    1.387
+    """
+    array = _sample(residuals, "residuals")
+    scale = m_scale(array, Bisquare(as_positive(c0, "c0")), ddof)
+    return robust.tau_scale(as_positive(c1, "c1"), array, scale)

@@ -1,0 +1,36 @@
+# Builds the C core without Python, and runs its own tests on every instruction set.
+# Call it from the repository root. RUNNER is an emulator, where CC is a cross-compiler.
+OUT ?= build/c/plain
+CFLAGS ?= -O2
+MACHINE := $(shell $(CC) -dumpmachine)
+VECTOR_SETS = $(if $(findstring x86_64,$(MACHINE)),avx2 avx512)
+SUFFIX = $(if $(findstring mingw,$(MACHINE)),.exe)
+
+FLAGS_avx2 = -mavx2 -mfma
+FLAGS_avx512 = -mavx512f -mavx512dq -mavx512vl -mfma
+COMPILE = $(CC) -std=c11 -ffp-contract=off -fno-math-errno -Icsrc $(CFLAGS)
+
+HEADERS := $(shell find csrc tests/c -name '*.h')
+SOURCES := $(shell find csrc -name '*.c')
+OBJECTS = $(SOURCES:%.c=$(OUT)/baseline/%.o) \
+	$(foreach isa,$(VECTOR_SETS),$(patsubst %.c,$(OUT)/$(isa)/%.o,$(filter %_simd.c,$(SOURCES))))
+PROGRAMS = $(patsubst tests/c/%.c,$(OUT)/%$(SUFFIX),$(wildcard tests/c/test_*.c))
+
+.PHONY: run programs
+.SECONDARY:
+
+run: programs
+	set -e; for program in $(PROGRAMS); do for isa in baseline $(VECTOR_SETS); do \
+		echo "$$program, at most $$isa"; TRIMFIT_ISA=$$isa $(RUNNER) $$program; done; done
+
+programs: $(PROGRAMS)
+
+$(OUT)/%$(SUFFIX): tests/c/%.c $(OBJECTS)
+	$(COMPILE) $^ -o $@ $(LDFLAGS) -lm
+
+define OBJECT_RULE
+$(OUT)/$(1)/%.o: %.c $(HEADERS)
+	mkdir -p $$(@D)
+	$(COMPILE) $(FLAGS_$(1)) -DTF_ISA=$(1) -c $$< -o $$@
+endef
+$(foreach isa,baseline $(VECTOR_SETS),$(eval $(call OBJECT_RULE,$(isa))))
