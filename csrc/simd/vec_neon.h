@@ -28,6 +28,7 @@ TF_INLINE tf_mask m_or(tf_mask a, tf_mask b) { return vorrq_u64(a, b); }
 TF_INLINE tf_vec v_select(tf_mask mask, tf_vec a, tf_vec b) { return vbslq_f64(mask, a, b); }
 TF_INLINE tf_vec v_where(tf_mask m, tf_vec a) { return TO_DOUBLES(vandq_u64(m, TO_INTEGERS(a))); }
 TF_INLINE tf_vec v_and(tf_vec a, tf_vec b) { return v_where(TO_INTEGERS(a), b); }
+TF_INLINE tf_vec v_slide(tf_vec before, tf_vec a) { return vextq_f64(before, a, 1); }
 TF_INLINE double v_sum(tf_vec a) { return vaddvq_f64(a); }
 #define v_shift_left(a, bits) TO_DOUBLES(vshlq_n_u64(TO_INTEGERS(a), bits))
 #define v_shift_right(a, bits) TO_DOUBLES(vshrq_n_u64(TO_INTEGERS(a), bits))

@@ -111,6 +111,17 @@ TF_INLINE void v_store_first(double *to, tf_vec a, size_t count) {
 }
 #endif
 
+/* The last lane of `before`, then all but the last of `a`. */
+TF_INLINE tf_vec v_slide(tf_vec before, tf_vec a) {
+#if TF_LANES == 8
+    return TO_DOUBLES(_mm512_alignr_epi64(TO_INTEGERS(a), TO_INTEGERS(before), 7));
+#elif TF_LANES == 4
+    return _mm256_shuffle_pd(_mm256_permute2f128_pd(before, a, 0x21), a, 5);
+#else
+    return _mm_shuffle_pd(before, a, 1);
+#endif
+}
+
 /* Writes the masked lanes one after another, and counts them. It may overwrite a whole vector. */
 TF_INLINE size_t v_compress(double *to, tf_mask mask, tf_vec a) {
 #if TF_LANES == 8
