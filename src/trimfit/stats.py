@@ -8,8 +8,18 @@ from numpy.typing import ArrayLike
 
 from trimfit._arrays import Floats, as_count, as_floats, as_positive
 from trimfit._core import robust
+from trimfit.filters._products import kernel_expansion, window_errors
 
-__all__ = ["Bisquare", "Hampel", "Loss", "m_scale", "tau_scale", "trimmed_sum"]
+__all__ = [
+    "Bisquare",
+    "Hampel",
+    "Loss",
+    "kernel_expansion",
+    "m_scale",
+    "tau_scale",
+    "trimmed_sum",
+    "window_errors",
+]
 
 
 @dataclass(frozen=True)

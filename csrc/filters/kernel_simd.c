@@ -1,0 +1,202 @@
+/* The kernel engine: KTAPA and its special cases QKTAPA, KAPA and KLMS.
+ *
+ * A row's error is taken at its own input, its "point". Its gains go to the coefficient of its
+ * "anchor": a new centre at the point, or the nearest old one.
+ */
+#include "filters/expansion.h"
+#include "filters/window.h"
+
+#define LASTING_SHARE 0.25 /* of a squared error: about what its row's gains will add up to */
+#define SETBACK 4.0        /* a variance this far over its recent low means that the task changed */
+#define LOW_RISE 1.05      /* of that low, in a stretch */
+
+static void compare_with_window(const tf_filter *f, const double *points, const double *x,
+                                double *values) {
+    for (size_t k = 0; k < f->rows; k += TF_LANES)
+        v_store(values + k,
+                v_under(similarity(&f->dictionary, points + k, TF_PADDED(f->rows), x), k, f->rows));
+}
+
+/* The multiple of a centre that comes closest to the point x, in the kernel's space. */
+typedef struct {
+    double factor;
+    double loss; /* the squared norm of what is left */
+} projection;
+
+static projection project_on(tf_filter *f, size_t slot, const double *x) {
+    const tf_dictionary *d = &f->dictionary;
+    tf_get_center(d, slot, f->scratch);
+    const double shared = first_lane(similarity(d, d->centers + slot, d->pitch, x));
+    const double energy = self_similarity(d, f->scratch);
+    const double factor = energy > 0 ? shared / energy : 0;
+    return (projection){factor, tf_greater(0, self_similarity(d, x) - factor * shared)};
+}
+
+/* Changes a coefficient outside an update. The window's outputs follow. */
+static void adjust(tf_filter *f, size_t slot, double change) {
+    f->dictionary.coefficients[slot] += change;
+    tf_get_center(&f->dictionary, slot, f->scratch);
+    compare_with_window(f, f->points, f->scratch, f->similarities);
+    add_multiple(f->window.outputs, change, f->similarities, f->rows);
+}
+
+/* Considers the next centre in turn. If folding it into its neighbour loses less than `benefit`,
+ * does so and returns true, with the freed slot. */
+static bool evict(tf_filter *f, double benefit, size_t *slot) {
+    const tf_dictionary *d = &f->dictionary;
+    const size_t victim = (size_t)f->progress.cursor;
+    f->progress.cursor = (double)((victim + 1) % d->size);
+    for (size_t k = 0; k < f->rows; k++)
+        if (f->slots[k] == (double)(victim + 1))
+            return false;
+
+    double *center = f->scratch + TF_PADDED(f->size);
+    tf_get_center(d, victim, center);
+    const tf_scan neighbour = scan_as(TF_GAUSSIAN, TF_NEAREST, d, center, victim);
+    const projection fold = project_on(f, neighbour.nearest, center);
+    const double coefficient = d->coefficients[victim];
+    if (neighbour.nearest == victim || coefficient * coefficient * fold.loss >= benefit)
+        return false;
+    adjust(f, neighbour.nearest, fold.factor * coefficient);
+    adjust(f, victim, -coefficient);
+    *slot = victim;
+    return true;
+}
+
+static size_t choose_anchor(tf_filter *f, const double *x, const tf_scan *found, double benefit) {
+    tf_dictionary *d = &f->dictionary;
+    size_t slot = d->size;
+    if (found->squared_distance <= f->options.quantize * f->options.quantize && d->size > 0)
+        return found->nearest;
+    if (d->size < f->options.budget)
+        d->size++;
+    else if (!evict(f, benefit, &slot))
+        return found->nearest;
+    tf_set_center(d, slot, x);
+    return slot;
+}
+
+static void push_point(const tf_filter *f, double *points, const double *x) {
+    for (size_t k = 0; k < f->size; k++, points += TF_PADDED(f->rows))
+        shift_in(points, points, x ? x[k] : 0, f->rows);
+}
+
+/* Whether a row's anchor can differ from its point. */
+static bool merges(const tf_filter_options *o) {
+    return o->normalized || o->keep == TF_AUTO || o->quantize > 0 || o->budget < TF_MAX_CENTERS;
+}
+
+/* Completes the newest row, whose point is in place. Returns what the gains of the window's other
+ * rows have added to its output. */
+static double link_row(tf_filter *f, const double *x, size_t slot) {
+    const tf_window *w = &f->window;
+    double *row = f->similarities, *column = row;
+    f->slots[0] = (double)(slot + 1);
+    if (merges(&f->options)) {
+        double *anchor = f->scratch, *mutual = row + 2 * TF_PADDED(f->rows);
+        column = row + TF_PADDED(f->rows);
+        tf_get_center(&f->dictionary, slot, anchor);
+        push_point(f, f->anchors, anchor);
+        compare_with_window(f, f->points, anchor, row);
+        compare_with_window(f, f->anchors, x, column);
+        compare_with_window(f, f->anchors, anchor, mutual);
+        push_matrix(w->system, mutual, mutual, f->rows);
+    } else {
+        compare_with_window(f, f->points, x, row);
+    }
+    push_matrix(w->gram, row, column, f->rows);
+    return padded_dot(w->totals, column, f->rows);
+}
+
+/* Completes a row that is not learnt from. */
+static void link_nothing(tf_filter *f) {
+    double *zeros = memset(f->similarities, 0, TF_PADDED(f->rows) * sizeof(double));
+    push_point(f, f->anchors, NULL);
+    push_matrix(f->window.system, zeros, zeros, f->rows);
+    push_matrix(f->window.gram, zeros, zeros, f->rows);
+}
+
+/* The step is too small if new errors ask for more of what the latest gains did. */
+static void steer(tf_filter *f) {
+    tf_progress *p = &f->progress;
+    tf_monitor *m = &f->monitor;
+    tf_monitor_steer(m, &f->pace, p->pull > 0 ? p->pull_sum / sqrt(p->pull * f->pace.stretch) : 0);
+    p->pull = p->pull_sum = 0;
+
+    const bool setback = m->variance > SETBACK * p->lowest;
+    if (setback)
+        m->doubt = tf_greater(m->doubt, m->variance / m->power);
+    p->lowest = setback ? m->variance : tf_lesser(m->variance, LOW_RISE * p->lowest);
+}
+
+static tf_status learn(tf_filter *f, tf_sample *s, const tf_terms *terms, double energy,
+                       double recent_change) {
+    const tf_window *w = &f->window;
+    tf_dictionary *d = &f->dictionary;
+    if (update_window(f, w, s, terms, f->rows, 1) != TF_OK)
+        return TF_DIVERGED;
+    if (f->options.leakage > 0)
+        scale_padded(d->coefficients, shrinkage(f), d->size);
+    for (size_t k = 0; k < f->rows; k++)
+        if (f->slots[k] > 0)
+            d->coefficients[(int64_t)f->slots[k] - 1] += w->gains[k];
+
+    if (f->options.step == TF_AUTO && !s->outlier) {
+        const double pull = recent_change * w->errors[0];
+        f->progress.pull_sum += pull;
+        f->progress.pull += pull * pull;
+    }
+    if (book_update(f, s, terms, energy))
+        steer(f);
+    return TF_OK;
+}
+
+static tf_status take(tf_filter *f, tf_sample *s) {
+    const tf_dictionary *d = &f->dictionary;
+    const tf_monitor *m = &f->monitor;
+    const double *x = f->line.head;
+    const bool searches = s->learns && merges(&f->options);
+    const tf_scan found = searches ? scan(TF_VALUE | TF_NEAREST, d, x) : scan(TF_VALUE, d, x);
+    s->output[0] = found.value;
+
+    double energy = self_similarity(d, x);
+    if (!(energy <= TF_LARGEST * TF_LARGEST && isfinite(found.value))) { /* a power overflowed */
+        s->outlier = true, s->learns = false;
+        energy = 0;
+    }
+    const tf_terms terms = set_terms(f, s, energy, 1);
+
+    /* Far from every centre, an error as large as a target is no sign of an outlier. */
+    const bool compares = searches && s->learns && d->size > 0 && energy > 0;
+    const double novelty = compares ? project_on(f, found.nearest, x).loss / energy : 1;
+    const double trust = 1 / (1 + novelty * m->target_level * m->precision);
+
+    push_row(&f->window, s, 0, f->options.keep == TF_AUTO ? trust : 1, energy, f->rows);
+    push_point(f, f->points, s->learns ? x : NULL);
+    shift_in(f->window.totals, f->window.totals, 0, f->rows);
+    shift_in(f->slots, f->slots, 0, f->rows);
+    if (!s->learns) {
+        link_nothing(f);
+        return TF_OK;
+    }
+    const double credible = tf_lesser(squared_error(s, 1), TF_CUTOFF * m->variance / trust);
+    const double benefit = compares ? LASTING_SHARE * credible * novelty / energy : 0;
+    return learn(f, s, &terms, energy, link_row(f, x, choose_anchor(f, x, &found, benefit)));
+}
+
+static tf_status run(tf_filter *f, const tf_block *block) {
+    tf_status status = TF_OK;
+    for (size_t i = 0; i < block->n && status == TF_OK; i++) {
+        tf_sample s = fetch(f, block, i, 1);
+        status = take(f, &s);
+        report(&s, block, i, 1);
+    }
+    return status;
+}
+
+static tf_run choose(const tf_filter_options *options) {
+    (void)options;
+    return run;
+}
+
+const tf_engine TF_PER_ISA(tf_kernel_engine) = {choose};

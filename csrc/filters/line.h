@@ -1,0 +1,93 @@
+/* The delay line. The newest sample comes first, so a regressor row is a contiguous slice.
+ *
+ * A complex row x makes two real rows ("parts"), whose products with the interleaved weights are
+ * the real and the imaginary part of the output. The engines then need no complex arithmetic.
+ */
+#ifndef TF_LINE_H
+#define TF_LINE_H
+
+#include <math.h>
+#include <string.h>
+
+#include "filters/filter.h"
+#include "simd/dispatch.h"
+
+/* The most samples that are staged at once. */
+#define TF_CHUNK 256
+
+typedef struct {
+    size_t taps, parts;
+    size_t stride;           /* doubles in a sample */
+    size_t history;          /* doubles that are remembered */
+    size_t room;             /* samples that fit in front of them */
+    size_t pitch;            /* from one part to the next */
+    double *buffer;          /* (parts, pitch); the owner of the line allocates it */
+    double *head;            /* the newest sample */
+    double gap;              /* for how many more samples the row holds a missing input */
+    uint8_t holes[TF_CHUNK]; /* which staged samples are missing */
+} tf_line;
+
+static inline bool tf_is_present(double value) { return fabs(value) <= TF_LARGEST; }
+
+/* Sets the sizes for a line that also serves rows up to `lags` samples old. */
+static inline void tf_line_plan(tf_line *line, size_t taps, size_t inputs, size_t parts,
+                                size_t lags) {
+    const size_t least_room = 1024; /* doubles; with less, rewinding would cost too much */
+    line->taps = taps;
+    line->parts = parts;
+    line->stride = inputs * parts;
+    line->history = (taps + lags) * line->stride;
+    line->room = (line->history > least_room ? line->history : least_room) / line->stride;
+    line->pitch = TF_PADDED(line->room * line->stride + line->history + TF_MAX_LANES);
+}
+
+static inline double *tf_line_start(const tf_line *line) {
+    return line->buffer + line->room * line->stride;
+}
+
+/* Moves the history of `from`, which may be the line itself, to the far end of the buffer. */
+static inline void tf_line_rewind(tf_line *line, const tf_line *from) {
+    for (size_t part = 0; part < line->parts; part++)
+        memmove(tf_line_start(line) + part * line->pitch, from->head + part * from->pitch,
+                line->history * sizeof(double));
+    line->head = tf_line_start(line);
+    line->gap = from->gap;
+}
+
+/* Writes n <= min(room, TF_CHUNK) samples in front of the head, missing values as zeros.
+ * Doing so ahead of time keeps the engines' vector loads from waiting for scalar stores. */
+static inline void tf_line_stage(tf_line *line, const double *x, size_t n) {
+    const size_t stride = line->stride;
+    if ((size_t)(line->head - line->buffer) < n * stride)
+        tf_line_rewind(line, line);
+
+    memset(line->holes, 0, n);
+    double *to = line->head - stride;
+    for (size_t i = 0, k = 0; i < n; x++) {
+        const bool present = tf_is_present(*x);
+        to[k] = present && fabs(*x) >= TF_SMALLEST ? *x : 0;
+        if (!present)
+            line->holes[i] = 1;
+        if (++k == stride && ++i < n)
+            k = 0, to -= stride;
+    }
+    if (line->parts == 2)
+        for (; to < line->head; to += 2) {
+            to[line->pitch] = to[1];
+            to[line->pitch + 1] = to[0];
+            to[1] = -to[1];
+        }
+}
+
+/* Moves on to staged sample i, and says whether its row is complete. */
+static inline bool tf_line_advance(tf_line *line, size_t i) {
+    line->head -= line->stride;
+    if (line->holes[i])
+        line->gap = (double)line->taps;
+    if (line->gap <= 0)
+        return true;
+    line->gap -= 1;
+    return false;
+}
+
+#endif

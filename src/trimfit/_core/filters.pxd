@@ -1,0 +1,104 @@
+from libc.stdint cimport uint8_t, uint64_t
+
+from trimfit._core.runtime cimport tf_status, tf_stop
+
+
+cdef extern from "filters/filter.h" nogil:
+    enum:
+        TF_AUTO
+        TF_MAX_SIZE
+        TF_MAX_RLS_SIZE
+        TF_MAX_WINDOW
+        TF_MAX_CENTERS
+        TF_MAX_DEGREE
+
+    const double TF_LARGEST, TF_SMALLEST, TF_MAX_STEP
+
+    ctypedef enum tf_engine_kind:
+        TF_LINEAR
+        TF_KERNEL
+        TF_RLS
+
+    ctypedef enum tf_kernel_kind:
+        TF_GAUSSIAN
+        TF_LAPLACIAN
+        TF_POLYNOMIAL
+
+    ctypedef struct tf_kernel:
+        tf_kernel_kind kind
+        double gamma, coef0
+        int degree
+
+    ctypedef struct tf_filter_options:
+        tf_engine_kind engine
+        size_t taps, inputs
+        bint is_complex
+        int window, keep
+        bint normalized
+        double step, regularization, leakage, width, forgetting
+        const double *weights
+        tf_kernel kernel
+        double quantize
+        size_t budget
+
+    ctypedef struct tf_block:
+        size_t n
+        const double *x
+        const double *d
+        const uint8_t *adapt
+        double *output
+        double *error
+        uint8_t *outliers
+
+    ctypedef struct tf_outcome:
+        double output[2]
+        double error[2]
+        uint8_t outlier
+
+    ctypedef struct tf_filter:
+        pass
+
+    tf_filter_options tf_filter_defaults(tf_engine_kind engine, size_t taps, size_t inputs)
+    tf_status tf_filter_create(const tf_filter_options *options, tf_filter **handle)
+    void tf_filter_destroy(tf_filter *handle)
+    void tf_filter_reset(tf_filter *handle)
+    tf_status tf_filter_update(tf_filter *handle, const double *x, const double *d, tf_outcome *out)
+    tf_status tf_filter_run(tf_filter *handle, const tf_block *block, const tf_stop *stop)
+    tf_status tf_filter_predict(
+        const tf_filter *handle, const double *x, size_t n, bint fresh, double *output,
+        const tf_stop *stop,
+    )
+    uint64_t tf_filter_samples(const tf_filter *handle)
+    double tf_filter_safe_step(const tf_filter *handle)
+    size_t tf_filter_size(const tf_filter *handle)
+    void tf_filter_read_weights(const tf_filter *handle, double *weights)
+    void tf_filter_read_centers(const tf_filter *handle, double *centers)
+
+    const char *tf_state_name(const tf_filter *handle, size_t index)
+    size_t tf_state_length(const tf_filter *handle, size_t index)
+    void tf_state_read(const tf_filter *handle, size_t index, double *values)
+    tf_status tf_state_write(tf_filter *handle, size_t index, const double *values, size_t length)
+
+    void tf_window_errors(
+        const double *rows, size_t n, size_t size, const double *d, const double *weights,
+        double *errors,
+    )
+    tf_status tf_kernel_expansion(
+        tf_kernel kernel, const double *centers, const double *coefficients, size_t size,
+        size_t dimension, const double *x, size_t n, double *output, const tf_stop *stop,
+    )
+
+
+cdef class Core:
+    cdef tf_filter *handle
+    cdef size_t inputs, row_size
+    cdef bint is_complex, is_kernel
+    cdef long owner  # the thread that is using the handle without the GIL, or 0
+    cdef object lock  # held by that thread
+
+    cdef int wait(self) except -1
+    cdef int enter(self) except -1
+    cdef int leave(self) except -1
+    cdef int explain(self, tf_status status, uint64_t first) except -1
+    cdef object new_array(self, size_t n)
+    cdef object read_weights(self)

@@ -1,0 +1,43 @@
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from trimfit._arrays import Flags, Floats
+
+LINEAR: int
+KERNEL: int
+RLS: int
+GAUSSIAN: int
+LAPLACIAN: int
+POLYNOMIAL: int
+LARGEST: float
+SMALLEST: float
+MAX_SIZE: int
+MAX_RLS_SIZE: int
+MAX_WINDOW: int
+MAX_CENTERS: int
+MAX_DEGREE: int
+MAX_STEP: float
+
+class DivergenceError(ArithmeticError):
+    sample: int
+    safe_step: float
+    def __init__(self, sample: int, safe_step: float) -> None: ...
+
+class Core:
+    @property
+    def samples(self) -> int: ...
+    def update(self, x: ArrayLike, d: complex) -> Any: ...
+    def reset(self) -> None: ...
+    def _create(self, engine: int, settings: dict[str, Any]) -> None: ...
+    def _run(
+        self, x: NDArray[Any], d: NDArray[Any], adapt: Flags | None, every: int
+    ) -> tuple[NDArray[Any], NDArray[Any], Flags, list[Any]]: ...
+    def _predict(self, x: NDArray[Any], fresh: bool) -> NDArray[Any]: ...
+    def _weights(self) -> NDArray[Any]: ...
+    def _centers(self) -> Floats: ...
+    def _read_state(self) -> dict[str, Floats]: ...
+    def _write_state(self, arrays: dict[str, Floats]) -> None: ...
+
+def window_errors(rows: Floats, d: Floats, weights: Floats) -> Floats: ...
+def kernel_expansion(kernel: Any, centers: Floats, coefficients: Floats, x: Floats) -> Floats: ...

@@ -1,0 +1,157 @@
+"""Filters whose output is a sum of kernels, centred on past inputs."""
+
+from trimfit._arrays import Floats
+from trimfit._core import filters as core
+from trimfit.filters._filter import Filter
+from trimfit.filters._kernels import Kernel
+from trimfit.filters._settings import Auto
+
+
+class KernelFilter(Filter):
+    """A filter whose output is Σⱼ coefficients[j] · kernel(centers[j], row)."""
+
+    _engine = core.KERNEL
+
+    @property
+    def centers(self) -> Floats:
+        """A copy of the centres, of shape (size, taps · inputs), the newest sample first."""
+        return self._centers().reshape(-1, self.taps * self.inputs)
+
+    @property
+    def coefficients(self) -> Floats:
+        """A copy of the centres' coefficients."""
+        return self._weights()
+
+
+class KTAPA(KernelFilter, stored=True):
+    """The kernel trimmed affine projection algorithm: the nonlinear filter to use by default.
+
+    Parameters
+    ----------
+    taps, inputs, window, keep, step, normalized, regularization, leakage
+        As for `TAPA`.
+    kernel : Gaussian, Laplacian or Polynomial
+        `median_gamma` suggests a width for the first.
+    quantize : float
+        A row within this Euclidean distance of a centre updates that centre, and adds none.
+    budget : int or "auto"
+        The most centres to hold. When it is full, a new row updates its nearest centre, or
+        replaces one that matters less. "auto" is 4,096, or no limit for the paper's form:
+        ``normalized=False`` with a number for `keep`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trimfit.filters import Gaussian
+    >>> x = np.random.default_rng(0).uniform(-2, 2, 2000)
+    >>> d = x**2
+    >>> d[::10] = -50
+    >>> ktapa = KTAPA(1, kernel=Gaussian(1.0))
+    >>> run = ktapa.run(x, d)
+    >>> ktapa.predict([-1.0, 1.4]).round(1)
+    array([1., 2.])
+    """
+
+    def __init__(
+        self,
+        taps: int,
+        inputs: int = 1,
+        *,
+        kernel: Kernel,
+        window: int = 10,
+        keep: int | Auto = "auto",
+        step: float | Auto = "auto",
+        normalized: bool = True,
+        regularization: float | Auto = "auto",
+        leakage: float = 0.0,
+        quantize: float = 0.0,
+        budget: int | Auto = "auto",
+    ) -> None:
+        self._set_up(locals())
+
+
+class QKTAPA(KernelFilter, stored=True):
+    """`KTAPA` with a quantized dictionary, for which `quantize` is required.
+
+    Examples
+    --------
+    >>> from trimfit.filters import Gaussian
+    >>> qktapa = QKTAPA(1, kernel=Gaussian(1.0), quantize=0.5)
+    >>> run = qktapa.run([0.0, 0.2, 1.0, 1.4], [1, 1, 2, 2])
+    >>> qktapa.centers.ravel()
+    array([0., 1.])
+    """
+
+    def __init__(
+        self,
+        taps: int,
+        inputs: int = 1,
+        *,
+        kernel: Kernel,
+        quantize: float,
+        window: int = 10,
+        keep: int | Auto = "auto",
+        step: float | Auto = "auto",
+        normalized: bool = True,
+        regularization: float | Auto = "auto",
+        leakage: float = 0.0,
+        budget: int | Auto = "auto",
+    ) -> None:
+        self._set_up(locals())
+
+
+class KAPA(KernelFilter, stored=True):
+    """The kernel affine projection algorithm: `KTAPA` that trims nothing.
+
+    Examples
+    --------
+    >>> from trimfit.filters import Gaussian
+    >>> kapa = KAPA(1, kernel=Gaussian(1.0), step=1.0, regularization=0)
+    >>> run = kapa.run([0, 1], [3, 5])
+    >>> kapa.predict([0, 1]).round(6)
+    array([3., 5.])
+    """
+
+    def __init__(
+        self,
+        taps: int,
+        inputs: int = 1,
+        *,
+        kernel: Kernel,
+        window: int = 10,
+        step: float | Auto = "auto",
+        normalized: bool = True,
+        regularization: float | Auto = "auto",
+        leakage: float = 0.0,
+        quantize: float = 0.0,
+        budget: int | Auto = "auto",
+    ) -> None:
+        self._set_up(locals(), keep=window)
+
+
+class KLMS(KernelFilter, stored=True):
+    """Kernel least mean squares: each row becomes a centre, with the coefficient step · e.
+
+    The parameters are those of `KTAPA`.
+
+    Examples
+    --------
+    >>> from trimfit.filters import Gaussian
+    >>> klms = KLMS(1, kernel=Gaussian(1.0), step=0.5)
+    >>> run = klms.run([0, 0], [8, 8])
+    >>> klms.coefficients
+    array([4., 2.])
+    """
+
+    def __init__(
+        self,
+        taps: int,
+        inputs: int = 1,
+        *,
+        kernel: Kernel,
+        step: float,
+        leakage: float = 0.0,
+        quantize: float = 0.0,
+        budget: int | Auto = "auto",
+    ) -> None:
+        self._set_up(locals(), window=1, keep=1, normalized=False)
