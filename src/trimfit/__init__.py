@@ -7,10 +7,38 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from trimfit._config import show_config as show_config
+    from trimfit.regression.engine import FitError as FitError
+    from trimfit.regression.linear import fit_linear as fit_linear
+    from trimfit.regression.methods import DE as DE
+    from trimfit.regression.methods import LS as LS
+    from trimfit.regression.methods import LTS as LTS
+    from trimfit.regression.methods import MM as MM
+    from trimfit.regression.methods import LMedS as LMedS
+    from trimfit.regression.methods import S as S
+    from trimfit.regression.methods import Subsets as Subsets
+    from trimfit.regression.methods import Tau as Tau
+    from trimfit.regression.nonlinear import fit as fit
+    from trimfit.regression.results.fit import Fit as Fit
+    from trimfit.regression.results.intervals import Band as Band
+    from trimfit.regression.results.intervals import Estimate as Estimate
+    from trimfit.regression.results.notes import Note as Note
+    from trimfit.regression.results.notes import NoteKind as NoteKind
+    from trimfit.regression.scipy_style import curve_fit as curve_fit
 
 # Names load on first use, so that `trimfit.reference` imports with no compiled module present.
 _SUBMODULES = ("filters", "models", "reference", "sklearn", "stats")
-_HOMES = {"show_config": "_config"}
+_MODULES = {
+    "regression.engine": ("FitError",),
+    "regression.linear": ("fit_linear",),
+    "regression.methods": ("DE", "LS", "LTS", "MM", "LMedS", "S", "Subsets", "Tau"),
+    "regression.nonlinear": ("fit",),
+    "regression.results.fit": ("Fit",),
+    "regression.results.intervals": ("Band", "Estimate"),
+    "regression.results.notes": ("Note", "NoteKind"),
+    "regression.scipy_style": ("curve_fit",),
+    "_config": ("show_config",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 __all__ = [*_HOMES]
 

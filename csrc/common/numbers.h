@@ -1,0 +1,37 @@
+/* Small helpers for numbers. Unlike fmin and fmax, the comparisons compile to one instruction. */
+#ifndef TF_NUMBERS_H
+#define TF_NUMBERS_H
+
+#include <stddef.h>
+#include <string.h>
+
+#define TF_PI 3.141592653589793
+
+static inline double tf_min(double a, double b) { return a < b ? a : b; }
+static inline double tf_max(double a, double b) { return a > b ? a : b; }
+static inline double tf_square(double a) { return a * a; }
+static inline size_t tf_fewer(size_t a, size_t b) { return a < b ? a : b; }
+static inline size_t tf_more(size_t a, size_t b) { return a > b ? a : b; }
+
+/* NaN stays NaN. */
+static inline double tf_clip(double a, double low, double high) {
+    return tf_min(high, tf_max(low, a));
+}
+
+static inline void tf_copy(double *to, const double *from, size_t n) {
+    memmove(to, from, n * sizeof(double));
+}
+
+static inline void tf_fill(double *to, double value, size_t n) {
+    for (size_t i = 0; i < n; i++)
+        to[i] = value;
+}
+
+#define TF_SWAP(type, a, b)                                                                        \
+    do {                                                                                           \
+        type swapped = a;                                                                          \
+        a = b;                                                                                     \
+        b = swapped;                                                                               \
+    } while (0)
+
+#endif

@@ -1,0 +1,89 @@
+#include "regression/estimators.h"
+#include "regression/search/search.h"
+#include "regression/search/ties.h"
+
+#define CAUCHY_TUNING 2.385 /* 95% efficiency */
+
+/* Only a minimum whose scale is within chance of the lowest can win. */
+static void run_chains(tf_screen *screen, const tf_pool *pool, tf_noise_law law) {
+    const tf_problem *const problem = screen->tester.problem;
+    const double slack = 1 + 6 * (double)problem->params / (double)problem->rows;
+    const size_t most = problem->model->costly ? 2 : pool->count;
+    for (size_t i = 0; i < tf_fewer(pool->count, most); i++)
+        if (pool->members[i].objective <= slack * tf_pool_best(pool))
+            tf_run_chain(screen, pool->members[i].params, law, TF_FROM_NEAR);
+}
+
+static tf_noise_law law_of_best(const tf_screen *screen) {
+    return screen->best.noise_is_free ? TF_ANY_NOISE : screen->best.noise.law;
+}
+
+/* Marks the rows that the best fit rejects together with a neighbour on the same side. */
+static const double *rejected_runs(tf_screen *screen) {
+    const tf_trimmed *const best = &screen->best;
+    const double *const r = best->point.residuals;
+    const size_t n = screen->tester.problem->rows;
+    tf_fill(screen->passed, 0, n);
+    for (size_t i = 2; i < n; i++)
+        if (best->kept[i] + best->kept[i - 1] + best->kept[i - 2] == 0 && r[i] * r[i - 1] > 0 &&
+            r[i] * r[i - 2] > 0)
+            screen->passed[i] = screen->passed[i - 1] = screen->passed[i - 2] = 1;
+    return screen->passed;
+}
+
+/* An S-estimate is content with half of the rows, so it can miss a narrow feature altogether.
+ * Search again, under a loss that never stops caring about a row. */
+static void look_for_features(tf_screen *screen, const tf_options *options) {
+    tf_problem *const problem = screen->tester.problem;
+    const tf_criterion cauchy =
+        tf_m_criterion((tf_loss){TF_CAUCHY, CAUCHY_TUNING}, tf_screen_sigma(screen));
+    tf_effort effort = options->effort;
+    effort.evolve = false;
+    problem->precision = screen->best.precision;
+    const tf_pool pool = tf_search(
+        problem, &cauchy,
+        (tf_search_plan){&effort, false, screen->best.point.params, rejected_runs(screen)});
+    for (size_t i = 0; i < tf_fewer(pool.count, 2); i++)
+        if (pool.members[i].objective <= tf_pool_best(&pool) + 3 * (double)problem->params)
+            tf_run_chain(screen, pool.members[i].params, law_of_best(screen), TF_FROM_NEAR);
+}
+
+tf_estimate tf_estimate_automatically(tf_screen *screen, const tf_options *options) {
+    tf_problem *const problem = screen->tester.problem;
+    tf_trimmed *const best = &screen->best;
+    const bool choose_law = options->noise == TF_ANY_NOISE && !screen->tester.given;
+    const tf_noise_law law = options->noise == TF_ANY_NOISE ? TF_CONSTANT : options->noise;
+
+    const tf_criterion s = tf_s_criterion(problem, TF_SCALE_LOSS, NAN);
+    const tf_pool pool =
+        tf_search(problem, &s, (tf_search_plan){&options->effort, false, NULL, NULL});
+    if (!tf_running(problem->job))
+        return (tf_estimate){0};
+    tf_run_chain(screen, pool.members[0].params, law, TF_FROM_MAJORITY);
+    run_chains(screen, &pool, law);
+    if (best->count == 0) {
+        tf_fail(problem->job, TF_NOT_FINITE);
+        return (tf_estimate){0};
+    }
+    if (best->count < problem->rows)
+        tf_run_chain(screen, best->point.params, law, TF_FROM_ALL);
+
+    if (choose_law)
+        tf_run_chain(screen, best->point.params, TF_ANY_NOISE, TF_FROM_NEAR);
+    const unsigned wins = screen->wins;
+    if (!tf_is_affine(problem) && tf_running(problem->job))
+        look_for_features(screen, options);
+    if (choose_law && screen->wins > wins)
+        tf_run_chain(screen, best->point.params, best->noise_is_free ? TF_CONSTANT : TF_ANY_NOISE,
+                     TF_FROM_NEAR);
+    if (best->noise_is_free && best->count < problem->rows)
+        tf_run_chain(screen, best->point.params, TF_ANY_NOISE, TF_FROM_ALL);
+
+    const double squares = best->point.objective;
+    tf_break_ties(problem, &best->point);
+    best->point.objective = squares;
+    problem->model->exacting = true;
+    if (tf_running(problem->job))
+        tf_screen_finish(screen);
+    return (tf_estimate){best->point, NAN, best->kept, best->converged};
+}

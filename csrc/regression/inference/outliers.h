@@ -1,0 +1,48 @@
+/* A least squares fit to some of the rows, and the test of every row against it. */
+#ifndef TF_OUTLIERS_H
+#define TF_OUTLIERS_H
+
+#include "regression/descent.h"
+#include "regression/inference/noise.h"
+
+typedef struct {
+    tf_point point; /* its objective is the weighted squares of the kept rows */
+    double *kept;   /* 1 or 0 for each row */
+    size_t count, rank;
+    tf_noise noise;
+    bool noise_is_free; /* the law is chosen anew with every fit */
+    double *precision;  /* of every row; NULL if the noise is equal */
+    bool converged;
+} tf_trimmed;
+
+typedef struct {
+    tf_problem *problem;
+    const double *given; /* the precision that the caller's sigma implies, or NULL */
+    double resolution;
+    double *masked, *leverage, *root;
+} tf_tester;
+
+bool tf_tester_init(tf_tester *tester, tf_problem *problem);
+
+/* Gives a fit a noise law, and the precisions that go with its present residuals. */
+void tf_set_noise(const tf_tester *tester, tf_trimmed *fit, tf_noise noise);
+
+/* Fits the kept rows by least squares, from the present parameters. */
+void tf_refit(tf_tester *tester, tf_trimmed *fit, tf_limits limits);
+
+/* Factors the Gram matrix of the kept rows into problem->lsq, and sets the fit's rank. */
+tf_matrix tf_factor_kept(tf_tester *tester, tf_trimmed *fit, double smallest_pivot);
+
+/* The degrees of freedom of the fit's noise level. */
+static inline double tf_freedom(const tf_problem *problem, const tf_trimmed *fit) {
+    return (double)(fit->count * problem->data->width) - (double)fit->rank;
+}
+
+/* Tests each row against the fit to the other kept rows, at a false discovery rate of 1%. A row's
+ * leverage counts up to `most_leverage`. Marks the rows that pass, and returns their number. */
+size_t tf_test_rows(tf_tester *tester, tf_trimmed *fit, double most_leverage, double *passed);
+
+/* The value of t^2 / dof that Student's t exceeds with the given chance, in either direction. */
+double tf_student_ratio(double chance, double dof);
+
+#endif

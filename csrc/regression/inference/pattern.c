@@ -1,0 +1,35 @@
+#include "regression/inference/pattern.h"
+
+double tf_serial_correlation(const tf_problem *problem, const double *residuals, const double *kept,
+                             bool by_size) {
+    double count = 0, sum = 0, squares = 0, products = 0, previous = 0;
+    for (size_t i = 0; i < problem->values; i++) {
+        const size_t row = i < problem->rows ? i : i - problem->rows;
+        if (kept && kept[row] == 0)
+            continue;
+        const double r = residuals[i];
+        const double value = by_size ? r * (problem->precision ? problem->precision[row] : 1)
+                                     : (r > problem->rounding) - (r < -problem->rounding);
+        count++;
+        sum += value;
+        squares += value * value;
+        products += value * previous;
+        previous = value;
+    }
+    const double centering = sum * sum / count;
+    return squares > centering ? sqrt(count) * (products - centering) / (squares - centering) : 0;
+}
+
+/* West's running weighted variance. */
+double tf_total_squares(const tf_problem *problem, const double *kept, const double *precision) {
+    double total = 0, mean = 0, squares = 0;
+    for (size_t i = 0; i < problem->rows; i++) {
+        const double weight = (kept ? kept[i] : 1) * (precision ? tf_square(precision[i]) : 1);
+        if (weight > 0) {
+            const double gap = problem->y[i] - mean;
+            mean += gap * weight / (total += weight);
+            squares += weight * gap * (problem->y[i] - mean);
+        }
+    }
+    return squares;
+}

@@ -1,0 +1,117 @@
+/* Basin hopping around the best minima. A hop either pulls the fit through one rejected row, or
+ * moves it at random by a few standard errors; then it descends. */
+#include "regression/search/search.h"
+
+enum { HOPS_PER_BASE = 6, TRIES = 3 };
+
+typedef struct {
+    tf_searcher *s;
+    tf_point base, candidate;
+    double *jacobian, *root; /* at the base; root root' is the inverse Gram matrix */
+    double *direction;
+    size_t *rejected, rejected_count;
+    double spread; /* the size of the residuals that count at the base */
+} hopper;
+
+static bool settle_on(hopper *h, size_t member) {
+    tf_searcher *const s = h->s;
+    tf_problem *const problem = s->problem;
+    if (!tf_pool_fetch(&s->pool, member, problem, &s->criterion, &h->base))
+        return false;
+    const tf_matrix jacobian = tf_jacobian(problem, h->base.params, false);
+    if (h->jacobian)
+        tf_copy(h->jacobian, jacobian.data, problem->params * problem->stride);
+
+    tf_weigh(problem, &s->criterion, &h->base);
+    h->rejected_count = 0;
+    for (size_t i = 0; i < problem->rows; i++) {
+        h->rejected[h->rejected_count] = i;
+        h->rejected_count += problem->weights[i] < 0.01;
+    }
+    tf_spread(problem, problem->weights);
+    tf_lsq_form(&problem->lsq, jacobian, problem->weights, problem->weights, h->base.residuals);
+    tf_lsq_factor(&problem->lsq, NULL, TF_PIVOT_FOR_STEPS);
+    tf_lsq_root_inverse(&problem->lsq, 0, h->root);
+    h->spread = s->criterion.h > 0 && (s->criterion.kind == TF_LTS || s->criterion.kind == TF_LMEDS)
+                    ? sqrt(h->base.scale)
+                    : h->base.scale;
+    return true;
+}
+
+/* The least change, in the metric of the kept rows, that fits a rejected row exactly. */
+static void pull(hopper *h) {
+    const tf_problem *const problem = h->s->problem;
+    const size_t p = problem->params;
+    const double *const jacobian = h->jacobian ? h->jacobian : problem->model->design;
+    const size_t row = h->rejected[tf_random_below(problem->job, h->rejected_count)];
+    double leverage = 0;
+    for (size_t l = 0; l < p; l++) {
+        h->direction[l] = 0;
+        for (size_t j = 0; j <= l; j++)
+            h->direction[l] += jacobian[j * problem->stride + row] * h->root[j * p + l];
+        leverage += tf_square(h->direction[l]);
+    }
+    for (size_t l = 0; l < p; l++)
+        h->direction[l] *= h->base.residuals[row] / leverage;
+}
+
+static void shake(hopper *h, double size) {
+    const tf_problem *const problem = h->s->problem;
+    for (size_t l = 0; l < problem->params; l++)
+        h->direction[l] = size * h->spread * tf_between(problem->job, -1, 1);
+}
+
+/* Descends from the best of a few tries at one kind of hop. */
+static void hop(hopper *h) {
+    tf_searcher *const s = h->s;
+    tf_problem *const problem = s->problem;
+    const size_t p = problem->params;
+    const bool pulling = h->rejected_count > 0 && tf_chance(problem->job, 0.4);
+    const double size = tf_log_uniform(problem->job, 1.5, 10);
+
+    s->point.objective = INFINITY;
+    s->point.scale = h->base.scale;
+    for (int attempt = 0; attempt < TRIES; attempt++) {
+        if (pulling)
+            pull(h);
+        else
+            shake(h, size);
+        for (size_t j = 0; j < p; j++) {
+            h->candidate.params[j] = h->base.params[j];
+            for (size_t l = j; l < p; l++)
+                h->candidate.params[j] += h->root[j * p + l] * h->direction[l];
+        }
+        if (tf_evaluate(problem, &h->candidate) &&
+            tf_beats(problem, &s->criterion, &h->candidate, &s->point))
+            TF_SWAP(tf_point, s->point, h->candidate);
+    }
+    const double bar = tf_min(tf_pool_bar(&s->pool)->objective, 1.3 * tf_pool_best(&s->pool));
+    tf_descend(problem, &s->criterion, &s->point, TF_ROUGHLY(8, bar));
+    tf_pool_offer(&s->pool, &s->point);
+}
+
+void tf_search_hops(tf_searcher *s, size_t hops) {
+    tf_problem *const problem = s->problem;
+    tf_job *const job = problem->job;
+    const size_t p = problem->params;
+    if (hops == 0 || s->pool.count == 0)
+        return;
+    hopper h = {s,
+                tf_new_point(problem),
+                tf_new_point(problem),
+                tf_is_affine(problem) ? NULL : TF_NEW(job, double, p * problem->stride),
+                TF_NEW(job, double, p *p),
+                TF_NEW(job, double, p),
+                TF_NEW(job, size_t, problem->rows),
+                0,
+                0};
+
+    for (size_t done = 0; done < hops && tf_searching(s); done += HOPS_PER_BASE) {
+        const size_t member =
+            done == 0 || tf_chance(job, 0.4) ? 0 : tf_random_below(job, s->pool.count);
+        if (!settle_on(&h, member))
+            continue;
+        for (size_t i = done; i < tf_fewer(done + HOPS_PER_BASE, hops) && tf_searching(s); i++)
+            hop(&h);
+    }
+}

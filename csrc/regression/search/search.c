@@ -1,0 +1,153 @@
+#include "regression/search/search.h"
+
+enum {
+    POOL = 8,
+    SAMPLE_ROWS = 128,   /* a subsample has at least this many rows, */
+    ROWS_PER_PARAM = 24, /* and this many for each parameter */
+    SPARSE = 12,         /* rows that a subsample needs of a column that is mostly 0 */
+};
+#define ROUGH_SCALE 3e-3 /* an M-scale good to about 1e-5 */
+
+static bool is_jagged(const tf_criterion *criterion) {
+    return criterion->kind == TF_LTS || criterion->kind == TF_LMEDS;
+}
+
+/* Marks the rows of the dummy columns that a subsample of `rows` could miss. */
+static const double *rare_rows(tf_problem *problem, size_t rows) {
+    const tf_matrix design = tf_jacobian(problem, NULL, false);
+    const size_t n = problem->rows;
+    double *marks = NULL;
+    for (size_t j = 0; j < design.columns; j++) {
+        size_t seen = 0;
+        for (size_t i = 0; i < rows && seen < SPARSE; i++)
+            seen += tf_entry(design, i * n / rows, j) != 0;
+        if (seen == SPARSE || !(marks = marks ? marks : TF_NEW(problem->job, double, n)))
+            continue;
+        seen = 0;
+        for (size_t i = 0; i < n && seen < SPARSE; i++)
+            if (tf_entry(design, i, j) != 0)
+                marks[i] = (double)++seen;
+    }
+    return marks;
+}
+
+static bool init_searcher(tf_searcher *s, tf_problem *problem, tf_criterion criterion,
+                          tf_search_plan plan) {
+    criterion.tolerance = ROUGH_SCALE;
+    const size_t budget = plan.effort->max_calls;
+    *s = (tf_searcher){problem,
+                       criterion,
+                       plan,
+                       budget ? budget : SIZE_MAX,
+                       tf_new_pool(problem, POOL, is_jagged(&criterion) ? 1e-6 : 1e-3),
+                       tf_new_point(problem),
+                       tf_new_point(problem),
+                       {0}};
+    return tf_elemental_init(&s->subsets, problem->job, problem->values,
+                             problem->model->linear_count);
+}
+
+static void descend_from_point(tf_searcher *s) {
+    s->point.scale = 0;
+    tf_score(s->problem, &s->criterion, &s->point);
+    tf_descend(s->problem, &s->criterion, &s->point, TF_ROUGHLY(30, INFINITY));
+    tf_pool_offer(&s->pool, &s->point);
+}
+
+/* Descends from the known fit, or else from the caller's start: directly, and by way of least
+ * squares, which still sees a feature that is far from its start. */
+static void use_starts(tf_searcher *s) {
+    const tf_criterion squares = tf_least_squares();
+    if (s->plan.known) {
+        tf_copy(s->point.params, s->plan.known, s->problem->params);
+        if (tf_evaluate(s->problem, &s->point))
+            descend_from_point(s);
+    } else if (!tf_is_affine(s->problem) && tf_load_start(s->problem, &s->other)) {
+        tf_copy_point(s->problem, &s->point, &s->other);
+        descend_from_point(s);
+        if (s->criterion.kind == TF_LS)
+            return;
+        tf_score(s->problem, &squares, &s->other);
+        tf_descend(s->problem, &squares, &s->other, TF_ROUGHLY(30, INFINITY));
+        TF_SWAP(tf_point, s->point, s->other);
+        descend_from_point(s);
+    }
+}
+
+/* Takes the first `count` members of the pool to their minima, and keeps only those. */
+static void converge(tf_searcher *s, size_t count) {
+    tf_pool refined = tf_new_pool(s->problem, POOL, s->pool.closeness);
+    if (!tf_running(s->problem->job))
+        return;
+    tf_limits limits = TF_CLOSELY;
+    limits.bar = 1.2 * tf_pool_best(&s->pool);
+    tf_pool_refine(&s->pool, count, s->problem, &s->criterion, limits, &s->point, &refined);
+    s->pool = refined;
+}
+
+/* The jagged criteria have many shallow minima around each deep one. */
+static size_t hop_count(const tf_searcher *s) {
+    const tf_problem *const problem = s->problem;
+    if (s->criterion.kind == TF_LS || s->criterion.kind == TF_M)
+        return 0;
+    size_t hops = !s->plan.exhaustive ? 3 : is_jagged(&s->criterion) ? 60 : 10;
+    if (tf_is_affine(problem))
+        hops = s->criterion.kind == TF_LMEDS ? 400 : hops / 3;
+    hops *= tf_fewer(problem->params, 30);
+    return problem->model->costly ? hops / 10 : hops;
+}
+
+static void search_sample(tf_searcher *s) {
+    const tf_problem *const problem = s->problem;
+    use_starts(s);
+    if (s->plan.effort->evolve) {
+        tf_search_evolution(s);
+    } else if (tf_is_affine(problem)) {
+        tf_search_subsets(s);
+    } else if (s->criterion.kind == TF_LMEDS) {
+        /* LTS leads to the same basins, by steps that are far cheaper. */
+        s->criterion.kind = TF_LTS;
+        converge(s, POOL);
+        tf_search_draws(s);
+        s->criterion.kind = TF_LMEDS;
+        for (size_t i = 0; i < s->pool.count; i++)
+            s->pool.members[i].objective = INFINITY;
+        converge(s, POOL);
+    } else {
+        tf_search_draws(s);
+    }
+    tf_search_hops(s, hop_count(s));
+    converge(s, problem->model->costly ? 2 : POOL / 2);
+}
+
+tf_pool tf_search(tf_problem *problem, const tf_criterion *criterion, tf_search_plan plan) {
+    const size_t per_param = tf_is_affine(problem) ? ROWS_PER_PARAM / 2 : ROWS_PER_PARAM;
+    const size_t rows = tf_more(SAMPLE_ROWS, per_param * problem->params);
+    tf_searcher whole, part;
+    tf_problem sample;
+    if (!init_searcher(&whole, problem, *criterion, plan))
+        return (tf_pool){0};
+
+    if (problem->rows <= 2 * rows) {
+        search_sample(&whole);
+    } else if (tf_subsample(&sample, problem, rows,
+                            tf_is_affine(problem) ? rare_rows(problem, rows) : plan.wanted) &&
+               init_searcher(&part, &sample, tf_rescaled(*criterion, problem, &sample), plan)) {
+        search_sample(&part);
+        /* The more rows there are, the more surely the first few steps show the winner. */
+        const size_t finalists = problem->rows > 50 * rows ? 1 : problem->rows > 10 * rows ? 2 : 3;
+        tf_pool scored = tf_new_pool(problem, POOL, whole.pool.closeness);
+        if (tf_running(problem->job))
+            tf_pool_refine(&part.pool, POOL, problem, &whole.criterion, TF_ROUGHLY(0, INFINITY),
+                           &whole.point, &scored);
+        tf_pool_refine(&scored, finalists, problem, &whole.criterion, TF_ROUGHLY(4, INFINITY),
+                       &whole.point, &whole.pool);
+        if (whole.pool.count == 0) /* they all fail on rows outside the subsample */
+            search_sample(&whole);
+        if (plan.exhaustive)
+            tf_search_hops(&whole, hop_count(&whole) * rows / problem->rows);
+    }
+    if (whole.pool.count == 0)
+        tf_fail(problem->job, TF_NOT_FINITE);
+    return whole.pool;
+}

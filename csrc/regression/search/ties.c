@@ -1,0 +1,147 @@
+/* The fitted curve is made the data. It has no noise and no outliers, so least squares from any
+ * proposal either reaches it exactly or plainly does not. */
+#include "regression/search/ties.h"
+
+#include "regression/descent.h"
+#include "robust/select.h"
+
+enum { LARGEST_FEATURE = 3 }; /* nonlinear parameters, as in a Voigt peak */
+
+typedef struct {
+    tf_problem *problem;
+    double *params; /* the choice so far */
+    tf_point proposal;
+    double tolerance; /* on the sum of squared differences */
+} tie;
+
+static bool reaches_curve(tie *t, int steps) {
+    tf_problem *const problem = t->problem;
+    const tf_criterion squares = tf_least_squares();
+    if (!tf_assess(problem, &squares, &t->proposal))
+        return false;
+    if (steps == 0 && problem->model->linear_count > 0 &&
+        tf_solve_linear(problem, tf_even_weights(problem), &t->proposal))
+        tf_score(problem, &squares, &t->proposal);
+    for (int left = steps; left > 0 && t->proposal.objective > t->tolerance; left -= 10)
+        if (tf_descend(problem, &squares, &t->proposal, (tf_limits){10, 1e-8, INFINITY}))
+            break;
+    return t->proposal.objective <= t->tolerance;
+}
+
+/* Adopts `value` for parameter j, if the others can make up for it. */
+static void try_value(tie *t, size_t j, double value, int steps) {
+    if (value == t->params[j])
+        return;
+    tf_copy(t->proposal.params, t->params, t->problem->params);
+    t->proposal.params[j] = value;
+    if (reaches_curve(t, steps) &&
+        fabs(t->proposal.params[j] - value) < 0.01 * fabs(t->params[j] - value))
+        tf_copy(t->params, t->proposal.params, t->problem->params);
+}
+
+static double wished(const tie *t, size_t j) {
+    return isnan(t->problem->opening.start[j]) ? 0 : t->problem->opening.start[j];
+}
+
+static void wrap(tie *t, size_t j, double period, int steps) {
+    if (isfinite(period))
+        try_value(t, j, t->params[j] - period * round((t->params[j] - wished(t, j)) / period),
+                  steps);
+}
+
+static size_t wrong_signs(const tie *t, const double *params) {
+    const tf_model *const model = t->problem->model;
+    size_t count = 0;
+    for (size_t c = 0; c < model->linear_count; c++)
+        count += (params[model->linear[c]] < 0) != (wished(t, model->linear[c]) < 0);
+    return count;
+}
+
+/* Half a turn of a phase flips the sign of its amplitude. */
+static void try_half_turn(tie *t, size_t j) {
+    tf_copy(t->proposal.params, t->params, t->problem->params);
+    t->proposal.params[j] += t->params[j] > wished(t, j) ? -TF_PI : TF_PI;
+    if (reaches_curve(t, 0) && wrong_signs(t, t->proposal.params) < wrong_signs(t, t->params))
+        tf_copy(t->params, t->proposal.params, t->problem->params);
+}
+
+static void tidy_nonlinear(tie *t, bool phases) {
+    const tf_problem *const problem = t->problem;
+    const tf_model *const model = problem->model;
+    const int steps = model->periodic ? 20 : 0;
+    const double spacing = problem->ordered && problem->rows > 1
+                               ? tf_predictor(problem, 1, 0) - tf_predictor(problem, 0, 0)
+                               : 0;
+    for (size_t c = 0; c < problem->nonlinear_count; c++) {
+        const size_t j = problem->nonlinear[c];
+        if (phases) {
+            wrap(t, j, 2 * TF_PI, 0);
+            try_half_turn(t, j);
+        } else {
+            if (model->periodic) { /* aliases of an angular and of a plain frequency */
+                wrap(t, j, 2 * TF_PI / spacing, steps);
+                wrap(t, j, 1 / spacing, steps);
+            }
+            if ((t->params[j] < 0) != (wished(t, j) < 0))
+                try_value(t, j, -t->params[j], steps);
+        }
+    }
+}
+
+/* Swaps two features, each of `size` adjacent nonlinear parameters, if that is nearer the start. */
+static void try_swap(tie *t, const size_t *first, const size_t *second, size_t size) {
+    const double *const start = t->problem->opening.start;
+    double agreement = 0;
+    tf_copy(t->proposal.params, t->params, t->problem->params);
+    for (size_t i = 0; i < size; i++) {
+        agreement +=
+            (t->params[first[i]] - t->params[second[i]]) * (start[first[i]] - start[second[i]]);
+        TF_SWAP(double, t->proposal.params[first[i]], t->proposal.params[second[i]]);
+    }
+    if (agreement < 0 && reaches_curve(t, 0))
+        tf_copy(t->params, t->proposal.params, t->problem->params);
+}
+
+static void order_features(tie *t) {
+    const size_t k = t->problem->nonlinear_count, *const nonlinear = t->problem->nonlinear;
+    for (size_t size = 1; size <= LARGEST_FEATURE; size++)
+        for (size_t a = 0; a < k; a++)
+            for (size_t b = a + size; b + size <= k; b += size)
+                try_swap(t, nonlinear + a, nonlinear + b, size);
+}
+
+void tf_break_ties(tf_problem *problem, tf_point *point) {
+    const size_t p = problem->params, n = problem->values;
+    if (tf_is_affine(problem))
+        return;
+    tie t = {problem, point->params, tf_new_point(problem), 0};
+    double *curve = TF_NEW(problem->job, double, problem->stride);
+    if (!tf_running(problem->job))
+        return;
+
+    /* From the model, not as y less a residual, which a huge outlier would spoil. */
+    problem->model->residuals(problem->model, point->params, curve, t.proposal.residuals);
+    for (size_t i = 0; i < n; i++)
+        curve[i] = -t.proposal.residuals[i];
+    const double noise = tf_select_squares(point->residuals, n, (n + 1) / 2, problem->work).value;
+    t.tolerance = 1e-8 * noise + 1e-24 * tf_dense()->capped_squares(curve, n, INFINITY);
+
+    const double *const precision = problem->precision;
+    problem->precision = NULL;
+    TF_SWAP(double *, problem->y, curve);
+    if (tf_load_start(problem, &t.proposal) &&
+        reaches_curve(&t, problem->model->costly ? 20 : 60)) {
+        bool differs = false;
+        for (size_t j = 0; j < p; j++)
+            differs |= fabs(t.proposal.params[j] - t.params[j]) > 1e-3 * fabs(t.params[j]);
+        if (differs)
+            tf_copy(t.params, t.proposal.params, p);
+    }
+    tidy_nonlinear(&t, false);
+    order_features(&t);
+    if (problem->model->periodic)
+        tidy_nonlinear(&t, true);
+    TF_SWAP(double *, problem->y, curve);
+    problem->precision = precision;
+    tf_evaluate(problem, point);
+}

@@ -1,0 +1,11 @@
+/* Different parameters can give the same curve: a flipped sign, swapped peaks, an alias. */
+#ifndef TF_TIES_H
+#define TF_TIES_H
+
+#include "regression/problem.h"
+
+/* Replaces an evaluated point by the one with the same curve that the start leads to; with no
+ * start, by one with positive widths and small phases. The point has to be scored again. */
+void tf_break_ties(tf_problem *problem, tf_point *point);
+
+#endif

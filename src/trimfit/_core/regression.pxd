@@ -1,0 +1,159 @@
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from trimfit._core.robust cimport tf_loss
+from trimfit._core.runtime cimport tf_status, tf_stop
+
+
+cdef extern from "<stdbool.h>":
+    ctypedef bint c_bool "bool"
+
+
+cdef extern from "regression/model/design.h" nogil:
+    ctypedef struct tf_source:
+        size_t params
+
+    ctypedef struct tf_table:
+        const double *data
+        size_t columns, row_step, column_step
+
+    ctypedef struct tf_design:
+        tf_source source
+        tf_table table
+
+    tf_design tf_design_source(tf_table table, c_bool intercept)
+
+
+cdef extern from "regression/model/callback.h" nogil:
+    ctypedef int (*tf_model_function)(void *context, const double *params, double *out) noexcept
+
+    ctypedef struct tf_callback:
+        tf_source source
+        size_t values
+
+    tf_callback tf_callback_source(
+        size_t params, size_t values, tf_model_function function, tf_model_function jacobian,
+        void *context, double epsilon,
+    )
+
+
+cdef extern from "regression/model/tape.h" nogil:
+    enum:
+        TF_OP_CONSTANT
+        TF_OP_PARAM
+        TF_OP_COLUMN
+        TF_OP_ADD
+        TF_OP_SUBTRACT
+        TF_OP_MULTIPLY
+        TF_OP_DIVIDE
+        TF_OP_NEGATE
+        TF_OP_SQUARE
+        TF_OP_SQRT
+        TF_OP_ABS
+        TF_OP_EXP
+        TF_OP_EXPM1
+        TF_OP_LOG
+        TF_OP_POWER
+        TF_OP_SIN
+        TF_OP_COS
+        TF_OP_MAXIMUM
+        TF_OP_LESS
+        TF_OP_LESS_EQUAL
+        TF_OP_EQUAL
+        TF_OP_WHERE
+        TF_OP_CALL
+
+    ctypedef struct tf_node:
+        int32_t operation
+
+    ctypedef struct tf_function:
+        void (*apply)(
+            const void *context, const double *const *operands, size_t n, double *out
+        ) noexcept nogil
+        const void *context
+
+    ctypedef struct tf_tape:
+        tf_source source
+        const tf_node *nodes
+        size_t node_count
+        const double *constants
+        const double *columns
+        size_t column_count, values
+        const tf_function *functions
+
+    void tf_tape_finish(tf_tape *tape, size_t params)
+    tf_status tf_tape_evaluate(
+        const tf_tape *tape, const double *params, c_bool with_jacobian, double *out
+    )
+
+
+cdef extern from "regression/model/frame.h":
+    enum:
+        TF_MAX_BLOCK
+
+
+cdef extern from "regression/fit.h" nogil:
+    enum:
+        TF_MAX_PARAMS
+
+    ctypedef struct tf_data:
+        size_t rows, width
+        const double *y
+        const double *sigma
+        c_bool absolute_sigma
+        tf_table x
+        const double *start
+        const double *lower
+        const double *upper
+
+    ctypedef enum tf_estimator:
+        TF_AUTO
+        TF_LS
+        TF_LMEDS
+        TF_LTS
+        TF_S
+        TF_TAU
+
+    ctypedef enum tf_noise_law:
+        TF_CONSTANT
+        TF_POISSON
+        TF_PROPORTIONAL
+        TF_ANY_NOISE
+
+    ctypedef struct tf_method:
+        tf_estimator estimator
+        size_t h
+        double trim, ddof
+        tf_loss scale_loss, tau_loss
+        c_bool mm, mm_from_ls
+        tf_loss mm_scale_loss, mm_loss
+        double mm_ddof
+
+    ctypedef struct tf_effort:
+        size_t starts, max_calls
+        c_bool evolve
+        size_t population, generations
+
+    ctypedef struct tf_options:
+        tf_method method
+        tf_effort effort
+        tf_noise_law noise
+        uint64_t seed
+
+    ctypedef struct tf_summary:
+        double objective, scale, sigma, dof, noise_offset, noise_floor
+        int64_t noise_law, notes, calls
+
+    ctypedef struct tf_result:
+        double *params
+        double *root
+        double *null
+        unsigned char *param_notes
+        double *residuals
+        double *weights
+        unsigned char *outliers
+        tf_summary *summary
+
+    tf_status tf_fit(
+        const tf_source *source, const tf_data *data, const tf_options *options,
+        const tf_stop *stop, const tf_result *result,
+    )

@@ -1,0 +1,64 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimfit._arrays import Floats
+
+MAX_PARAMS: int
+OPERATIONS: dict[str, int]
+ESTIMATORS: dict[str, int]
+NOISE_LAWS: dict[str, int]
+STATUSES: dict[str, int]
+
+class Source:
+    error: BaseException | None
+
+class DesignSource(Source):
+    def __init__(self, x: Floats, intercept: bool) -> None: ...
+
+class CallbackSource(Source):
+    def __init__(
+        self,
+        function: Callable[[Floats], Floats],
+        jacobian: Callable[[Floats], Floats] | None,
+        params: int,
+        values: int,
+        epsilon: float,
+    ) -> None: ...
+
+class TapeSource(Source):
+    def __init__(
+        self,
+        params: int,
+        nodes: NDArray[np.int32],
+        constants: Floats,
+        columns: Floats,
+        functions: list[tuple[np.ufunc, int, int]],
+    ) -> None: ...
+    def evaluate(self, params: Floats, with_jacobian: bool = ...) -> Floats: ...
+    def agrees(self, params: Floats, expected: Floats, tolerance: float) -> bool: ...
+
+class Options:
+    def __init__(self, *, estimator: int, noise: int, **members: Any) -> None: ...
+
+class Cancel:
+    is_set: bool
+
+def missing_rows(x: Floats, or_infinite: bool) -> NDArray[np.bool_]: ...
+def record_dtype(params: int, rows: int, width: int) -> np.dtype[np.void]: ...
+def fit(
+    model: Source,
+    x: Floats,
+    y: Floats,
+    width: int,
+    sigma: Floats | None,
+    absolute_sigma: bool,
+    start: Floats | None,
+    lower: Floats | None,
+    upper: Floats | None,
+    settings: Options,
+    seed: int,
+    cancel: Cancel | None = ...,
+) -> NDArray[np.void]: ...

@@ -1,0 +1,364 @@
+"""The regression engine. Arrays are float64 and of the right shapes, checked by the caller."""
+
+cimport numpy as cnp
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.math cimport NAN, fabs, isfinite
+from libc.string cimport memcpy, memset
+
+from trimfit._core.runtime cimport (
+    TF_INVALID, TF_MODEL_FAILED, TF_NO_MEMORY, TF_NOT_FINITE, TF_OK, TF_PADDED, TF_STOPPED,
+    TF_TOO_FEW_ROWS, Interrupt, check, on_ctrl_c, tf_choose_isa,
+)
+
+from functools import lru_cache
+
+import numpy as np
+
+cnp.import_array()
+cnp.import_ufunc()
+tf_choose_isa()
+
+MAX_PARAMS = TF_MAX_PARAMS
+OPERATIONS = dict(
+    constant=TF_OP_CONSTANT, param=TF_OP_PARAM, column=TF_OP_COLUMN, add=TF_OP_ADD,
+    subtract=TF_OP_SUBTRACT, multiply=TF_OP_MULTIPLY, divide=TF_OP_DIVIDE, negate=TF_OP_NEGATE,
+    square=TF_OP_SQUARE, sqrt=TF_OP_SQRT, abs=TF_OP_ABS, exp=TF_OP_EXP, expm1=TF_OP_EXPM1,
+    log=TF_OP_LOG, power=TF_OP_POWER, sin=TF_OP_SIN, cos=TF_OP_COS, maximum=TF_OP_MAXIMUM,
+    less=TF_OP_LESS, less_equal=TF_OP_LESS_EQUAL, equal=TF_OP_EQUAL, where=TF_OP_WHERE,
+    call=TF_OP_CALL,
+)
+ESTIMATORS = dict(auto=TF_AUTO, ls=TF_LS, lmeds=TF_LMEDS, lts=TF_LTS, s=TF_S, tau=TF_TAU)
+NOISE_LAWS = dict(
+    constant=TF_CONSTANT, poisson=TF_POISSON, proportional=TF_PROPORTIONAL, auto=TF_ANY_NOISE
+)
+STATUSES = dict(
+    ok=TF_OK, invalid=TF_INVALID, model_failed=TF_MODEL_FAILED, not_finite=TF_NOT_FINITE,
+    too_few_rows=TF_TOO_FEW_ROWS,
+)
+
+
+cdef inline double *data(cnp.ndarray array) noexcept:
+    return NULL if array is None else <double *>cnp.PyArray_DATA(array)
+
+
+cdef tf_table as_table(cnp.ndarray x) noexcept:
+    cdef cnp.npy_intp *strides = cnp.PyArray_STRIDES(x)
+    return tf_table(
+        data(x), cnp.PyArray_DIM(x, 1), strides[0] // sizeof(double), strides[1] // sizeof(double)
+    )
+
+
+def missing_rows(cnp.ndarray x not None, bint or_infinite):
+    """Which rows of a table hold a NaN, or else an infinity too."""
+    cdef tf_table table = as_table(x)
+    cdef size_t i, j, rows = cnp.PyArray_DIM(x, 0)
+    cdef cnp.ndarray missing = np.zeros(rows, bool)
+    cdef char *flags = <char *>cnp.PyArray_DATA(missing)
+    cdef double value
+    cdef bint found
+    with nogil:
+        for i in range(rows):
+            found = False
+            for j in range(table.columns):
+                value = table.data[i * table.row_step + j * table.column_step]
+                found |= not isfinite(value) if or_infinite else value != value
+            flags[i] = found
+    return missing
+
+
+cdef class Source:
+    """A model as the engine takes it."""
+
+    cdef const tf_source *source
+    cdef object borrowed
+    cdef public object error  # what a callback raised
+
+
+cdef class DesignSource(Source):
+    cdef tf_design design
+
+    def __init__(self, cnp.ndarray x not None, bint intercept):
+        self.borrowed = x
+        self.design = tf_design_source(as_table(x), intercept)
+        self.source = &self.design.source
+
+
+cdef int call_python(CallbackSource self, function, const double *params, double *out) noexcept:
+    cdef cnp.npy_intp count = self.callback.source.params
+    cdef cnp.ndarray arguments, values
+    try:
+        arguments = cnp.PyArray_EMPTY(1, &count, cnp.NPY_FLOAT64, 0)
+        memcpy(data(arguments), params, count * sizeof(double))
+        values = function(arguments)
+        memcpy(out, data(values), cnp.PyArray_NBYTES(values))
+    except BaseException as error:
+        self.error = error
+        return 1
+    return 0
+
+
+cdef int call_function(void *context, const double *params, double *out) noexcept with gil:
+    return call_python(<CallbackSource>context, (<CallbackSource>context).function, params, out)
+
+
+cdef int call_jacobian(void *context, const double *params, double *out) noexcept with gil:
+    return call_python(<CallbackSource>context, (<CallbackSource>context).jacobian, params, out)
+
+
+cdef class CallbackSource(Source):
+    """The functions return C-contiguous float64 of `values`, and of `params` x `values`."""
+
+    cdef tf_callback callback
+    cdef object function, jacobian
+
+    def __init__(self, function, jacobian, size_t params, size_t values, double epsilon):
+        self.function, self.jacobian = function, jacobian
+        cdef tf_model_function slopes = NULL
+        if jacobian is not None:
+            slopes = <tf_model_function>call_jacobian
+        self.callback = tf_callback_source(
+            params, values, <tf_model_function>call_function, slopes, <void *>self, epsilon
+        )
+        self.source = &self.callback.source
+
+
+cdef extern from "numpy/ufuncobject.h":
+    # NumPy's own declarations hide these members, and do not say that a loop needs no GIL.
+    ctypedef void (*LoopFunction "PyUFuncGenericFunction")(
+        char **arguments, const cnp.npy_intp *count, const cnp.npy_intp *steps, void *context
+    ) noexcept nogil
+
+    ctypedef struct PyUFuncObject:
+        int nin
+        LoopFunction *functions
+        void **data
+
+
+cdef struct Loop:
+    # A ufunc's inner loop. `part` is -1 for a real one; a complex one takes the real and the
+    # imaginary part of its argument, and gives part 0 or 1 of its result.
+    LoopFunction function
+    void *context
+    int inputs, part
+
+
+cdef void apply_loop(
+    const void *context, const double *const *operands, size_t n, double *out
+) noexcept nogil:
+    cdef const Loop *loop = <const Loop *>context
+    cdef char *arguments[4]
+    cdef cnp.npy_intp steps[4]
+    cdef cnp.npy_intp count = n
+    cdef double pairs[2 * TF_MAX_BLOCK]
+    cdef size_t i
+    for i in range(<size_t>loop.inputs + 1):
+        if loop.part < 0:
+            arguments[i] = <char *>(operands[i] if i < <size_t>loop.inputs else out)
+        else:
+            arguments[i] = <char *>pairs
+        steps[i] = sizeof(double) * (1 if loop.part < 0 else 2)
+    if loop.part >= 0:
+        for i in range(n):
+            pairs[2 * i], pairs[2 * i + 1] = operands[0][i], operands[1][i]
+    loop.function(arguments, &count, steps, loop.context)
+    if loop.part >= 0:
+        for i in range(n):
+            out[i] = pairs[2 * i + loop.part]
+
+
+cdef class TapeSource(Source):
+    """`nodes` is int32 of shape (count, 5); `functions` holds (ufunc, loop index, part)."""
+
+    cdef tf_tape tape
+    cdef Loop *loops
+    cdef tf_function *functions
+
+    def __init__(
+        self, size_t params, cnp.ndarray nodes not None, cnp.ndarray constants not None,
+        cnp.ndarray columns not None, list functions not None,
+    ):
+        cdef cnp.ufunc function
+        cdef PyUFuncObject *ufunc
+        cdef int i, index, part
+        self.borrowed = nodes, constants, columns, functions
+        self.loops = <Loop *>PyMem_Malloc(len(functions) * sizeof(Loop))
+        self.functions = <tf_function *>PyMem_Malloc(len(functions) * sizeof(tf_function))
+        if self.loops == NULL or self.functions == NULL:
+            raise MemoryError
+        for i, (function, index, part) in enumerate(functions):
+            ufunc = <PyUFuncObject *>function
+            if ufunc.functions == NULL or ufunc.functions[index] == NULL:
+                raise TypeError(f"{function.__name__} has no loop that C can call")
+            self.loops[i] = Loop(ufunc.functions[index], NULL, ufunc.nin, part)
+            if ufunc.data != NULL:
+                self.loops[i].context = ufunc.data[index]
+            self.functions[i] = tf_function(apply_loop, &self.loops[i])
+
+        self.tape.nodes = <const tf_node *>cnp.PyArray_DATA(nodes)
+        self.tape.node_count = cnp.PyArray_DIM(nodes, 0)
+        self.tape.constants = data(constants)
+        self.tape.columns = data(columns)
+        self.tape.column_count = cnp.PyArray_DIM(columns, 0)
+        self.tape.values = cnp.PyArray_DIM(columns, 1)
+        self.tape.functions = self.functions
+        tf_tape_finish(&self.tape, params)
+        self.source = &self.tape.source
+
+    def __dealloc__(self):
+        PyMem_Free(self.loops)
+        PyMem_Free(self.functions)
+
+    def evaluate(self, cnp.ndarray params not None, bint with_jacobian=False):
+        """The values, and below them the derivative for each parameter."""
+        cdef size_t rows = 1 + with_jacobian * self.tape.source.params
+        cdef cnp.ndarray out = np.empty((rows, TF_PADDED(self.tape.values)))
+        check(tf_tape_evaluate(&self.tape, data(params), with_jacobian, data(out)))
+        return out[:, :self.tape.values]
+
+    def agrees(self, cnp.ndarray params not None, cnp.ndarray expected not None, double tolerance):
+        """Whether the values are the expected ones, to a share of their typical size."""
+        cdef cnp.ndarray values = self.evaluate(params)
+        cdef const double *ours = data(values)
+        cdef const double *theirs = data(expected)
+        cdef double typical = 0
+        cdef size_t i
+        for i in range(self.tape.values):
+            typical += fabs(theirs[i]) / self.tape.values if isfinite(theirs[i]) else 0
+        for i in range(self.tape.values):
+            if (isfinite(ours[i]) or isfinite(theirs[i])) and not (
+                fabs(ours[i] - theirs[i]) <= tolerance * (typical + fabs(ours[i]))
+                and isfinite(ours[i])
+            ):
+                return False
+        return True
+
+
+cdef tf_loss as_loss(loss) except *:
+    cdef tf_loss converted
+    converted.kind, converted.tuning = loss
+    return converted
+
+
+cdef class Options:
+    """The members of tf_options but the seed. A loss is (kind, tuning)."""
+
+    cdef tf_options options
+
+    def __init__(
+        self, *, int estimator, int noise, size_t h=0, double trim=0, double ddof=NAN,
+        scale_loss=(0, 1), tau_loss=(0, 1), bint mm=False, bint mm_from_ls=False,
+        mm_scale_loss=(0, 1), mm_loss=(0, 1), double mm_ddof=NAN, size_t starts=0,
+        size_t max_calls=0, bint evolve=False, size_t population=0, size_t generations=0,
+    ):
+        self.options.method = tf_method(
+            <tf_estimator>estimator, h, trim, ddof, as_loss(scale_loss), as_loss(tau_loss),
+            mm, mm_from_ls, as_loss(mm_scale_loss), as_loss(mm_loss), mm_ddof,
+        )
+        self.options.effort = tf_effort(starts, max_calls, evolve, population, generations)
+        self.options.noise = <tf_noise_law>noise
+
+
+cdef class Cancel:
+    """A flag through which one thread stops the fits of others."""
+
+    cdef public bint is_set
+
+
+cdef int is_cancelled(void *context) noexcept nogil:
+    return (<Cancel>context).is_set
+
+
+@lru_cache(maxsize=64)
+def record_dtype(size_t params, size_t rows, size_t width):
+    """All that the engine says of one curve. `point_into` follows this order."""
+    summary = [
+        (name, "f8")
+        for name in ("objective", "scale", "sigma", "dof", "noise_offset", "noise_floor")
+    ] + [(name, "i8") for name in ("noise_law", "notes", "calls")]
+    return np.dtype(
+        [
+            ("status", "i8"),
+            *summary,
+            ("params", "f8", (params,)),
+            ("root", "f8", (params, params + 1)),
+            ("null", "f8", (params, params)),
+            ("residuals", "f8", (rows * width,)),
+            ("weights", "f8", (rows,)),
+            ("outliers", "?", (rows,)),
+            ("param_notes", "u1", (params,)),
+        ],
+        align=True,
+    )
+
+
+cdef tf_result point_into(char *record, size_t p, const tf_data *data) noexcept nogil:
+    cdef tf_result result
+    result.summary = <tf_summary *>(record + sizeof(int64_t))
+    result.params = <double *>(result.summary + 1)
+    result.root = result.params + p
+    result.null = result.root + p * (p + 1)
+    result.residuals = result.null + p * p
+    result.weights = result.residuals + data.rows * data.width
+    result.outliers = <unsigned char *>(result.weights + data.rows)
+    result.param_notes = result.outliers + data.rows
+    return result
+
+
+cdef void mark_failed(char *record, size_t size, const tf_result *result) noexcept nogil:
+    cdef size_t i
+    memset(record, 0, size)
+    result.summary[0] = tf_summary(NAN, NAN, NAN, NAN, NAN, NAN, 0, 0, 0)
+    for i in range(<size_t>(result.weights - result.params)):
+        result.params[i] = NAN
+
+
+cdef size_t curve_step(cnp.ndarray array) noexcept:
+    """How far apart the curves' rows are: 0 if they all share one."""
+    return 0 if array is None or cnp.PyArray_NDIM(array) == 1 else cnp.PyArray_DIM(array, 1)
+
+
+def fit(
+    Source model not None, cnp.ndarray x not None, cnp.ndarray y not None, size_t width,
+    cnp.ndarray sigma, bint absolute_sigma, cnp.ndarray start, cnp.ndarray lower,
+    cnp.ndarray upper, Options settings not None, uint64_t seed, Cancel cancel=None,
+):
+    """Fit one curve, or each row of a 2-D `y`, and return one record for each.
+
+    `sigma` and `start` may likewise have a row for each curve. `x` is rows x predictors.
+    """
+    cdef size_t p = model.source.params, values = cnp.PyArray_DIM(y, cnp.PyArray_NDIM(y) - 1)
+    cdef size_t curves = 1 if cnp.PyArray_NDIM(y) == 1 else cnp.PyArray_DIM(y, 0)
+    cdef cnp.ndarray records = np.zeros(curves, record_dtype(p, values // width, width))
+    cdef char *record = <char *>cnp.PyArray_DATA(records)
+    cdef size_t size = cnp.PyArray_ITEMSIZE(records), done = 0
+    cdef size_t sigma_step = curve_step(sigma), start_step = curve_step(start)
+    cdef tf_data curve = tf_data(
+        values // width, width, data(y), data(sigma), absolute_sigma, as_table(x), data(start),
+        data(lower), data(upper),
+    )
+    cdef tf_options options = settings.options
+    cdef Interrupt interrupt
+    cdef tf_stop stop = on_ctrl_c(&interrupt)[0]
+    cdef tf_result result
+    cdef tf_status status = TF_OK
+    options.seed = seed
+    if cancel is not None:
+        stop = tf_stop(is_cancelled, <void *>cancel)
+
+    with nogil:
+        while done < curves and status != TF_STOPPED and status != TF_NO_MEMORY:
+            result = point_into(record, p, &curve)
+            status = tf_fit(model.source, &curve, &options, &stop, &result)
+            if status != TF_OK:
+                mark_failed(record, size, &result)
+            (<int64_t *>record)[0] = status
+            record += size
+            curve.y += values
+            curve.sigma += sigma_step
+            curve.start += start_step
+            done += 1
+            if done < curves and status != TF_STOPPED and stop.should_stop(stop.context):
+                status = TF_STOPPED
+    if status == TF_NO_MEMORY or (status == TF_STOPPED and cancel is None):
+        check(status)
+    return records

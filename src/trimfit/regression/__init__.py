@@ -1,0 +1,1 @@
+"""High-breakdown regression. The public names are at the top of the package."""

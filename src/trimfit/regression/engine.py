@@ -1,0 +1,79 @@
+"""Hand a model and its data to the C engine, and explain a failure."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimfit._arrays import Floats
+from trimfit._core import regression as core
+from trimfit.regression.methods import DE, Settings
+from trimfit.regression.observations import Observations, split_complex
+from trimfit.regression.parameters import Parameters
+
+Records = NDArray[np.void]
+
+OK = core.STATUSES["ok"]
+REASONS = {
+    OK: "",
+    core.STATUSES["too_few_rows"]: "there are too few rows for this method",
+    core.STATUSES["invalid"]: "sigma must be positive and finite",
+    core.STATUSES["model_failed"]: "the model raised an exception",
+    core.STATUSES[
+        "not_finite"
+    ]: "no parameters were found at which the model is finite in every row",
+}
+
+
+class FitError(ValueError):
+    """The data and the model are well formed, but no fit could be made."""
+
+
+def check_search(settings: Settings, parameters: Parameters) -> None:
+    if isinstance(settings.search, DE) and (
+        parameters.lower is None
+        or parameters.upper is None
+        or not np.isfinite(parameters.upper - parameters.lower).all()
+    ):
+        raise ValueError("search='de' needs finite bounds on every parameter")
+
+
+def run(
+    source: core.Source,
+    table: Floats,
+    data: Observations,
+    start: Floats | None,
+    parameters: Parameters,
+    settings: Settings,
+    cancel: core.Cancel | None = None,
+) -> Records:
+    """Fit each curve of `data`. A record's status says whether that worked."""
+    y = data.y if data.width == 1 else split_complex(data.y)
+    return core.fit(
+        source,
+        table,
+        y,
+        data.width,
+        data.sigma,
+        data.absolute_sigma,
+        start,
+        parameters.lower,
+        parameters.upper,
+        settings.options,
+        settings.seed,
+        cancel,
+    )
+
+
+def raise_failure(
+    status: int, data: Observations, parameters: Parameters, settings: Settings
+) -> None:
+    if status == core.STATUSES["too_few_rows"]:
+        rows, count = np.isfinite(data.y).sum(), len(parameters.free)
+        needs = "at least as many rows as parameters"
+        if rows * data.width >= count:
+            needs = "more rows than parameters, an h above the one and not above the other"
+            needs += ", and a ddof below the rows"
+        raise FitError(
+            f"too few rows: there are {rows} for {count} parameters, and method "
+            f"{settings.method!r} needs {needs}"
+        )
+    raise FitError(f"{REASONS[status]}; check the model and x, or give p0 or bounds")

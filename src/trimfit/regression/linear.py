@@ -1,0 +1,79 @@
+"""Fit a linear model."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trimfit._core import regression as core
+from trimfit.regression import engine
+from trimfit.regression.encoding import Encoding
+from trimfit.regression.methods import Method, Search, Seed, Settings
+from trimfit.regression.observations import observe, parse_y
+from trimfit.regression.parameters import Parameters
+from trimfit.regression.results.curves import LinearCurve
+from trimfit.regression.results.fit import Fit
+
+
+def fit_linear(
+    X: Any,
+    y: ArrayLike,
+    *,
+    intercept: bool = True,
+    sigma: ArrayLike | None = None,
+    absolute_sigma: bool = False,
+    method: Method | str = "auto",
+    noise: str = "auto",
+    search: Search | str = "auto",
+    nan_policy: str = "raise",
+    rng: Seed = 0,
+) -> Fit:
+    """Fit ``y = intercept + X @ coefficients`` to data with outliers in y or in X.
+
+    Parameters
+    ----------
+    X : array of shape (rows, columns) or (rows,), or DataFrame
+        A DataFrame's column names become the parameters' names. A column of categories or text
+        becomes a dummy for each level but the first.
+    y : array of shape (rows,)
+    intercept : bool
+        Whether to fit one. It is the first parameter.
+    sigma, absolute_sigma, method, noise, search, nan_policy, rng
+        As for :func:`fit`. Differential evolution needs bounds, and so does not apply.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.r_[0:20, 60, 61, 62]
+    >>> y = np.where(x < 20, 1 + 2 * x, 5)
+    >>> result = fit_linear(x, y)
+    >>> result.params.round(6), np.flatnonzero(result.outliers)
+    (array([1., 2.]), array([20, 21, 22]))
+    """
+    settings = Settings.parse(method, search, noise, rng)
+    encoding = Encoding.learn(X, intercept)
+    names = ("intercept",) * bool(intercept) + encoding.names
+    if not 0 < len(names) <= core.MAX_PARAMS:
+        raise ValueError(f"X gives {len(names):,} parameters; it must give 1 to {core.MAX_PARAMS}")
+    parameters = Parameters(names, {})
+    engine.check_search(settings, parameters)
+
+    columns, values = encoding.apply(X), parse_y(y)
+    if values.dtype.kind == "c":
+        raise TypeError("y must be real; for complex y, write the model as a function and use fit")
+    if values.shape != columns.shape[:1]:
+        raise ValueError(f"X has {len(columns)} rows, but y has shape {values.shape}")
+    missing = core.missing_rows(columns, or_infinite=True)
+    masked = isinstance(X, np.ma.MaskedArray)
+    data = observe(values, (y, sigma), missing, masked, absolute_sigma, nan_policy)
+
+    source = core.DesignSource(columns, intercept)
+    record = engine.run(source, columns, data, None, parameters, settings)[0]
+    if record["status"] != engine.OK:
+        engine.raise_failure(record["status"], data, parameters, settings)
+    curve = LinearCurve(encoding, bool(intercept), columns.copy("K"))
+    return Fit(record, parameters, data, settings.method, curve)

@@ -1,0 +1,139 @@
+"""Fit one curve."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trimfit._arrays import Floats
+from trimfit._core.regression import missing_rows
+from trimfit.regression import engine
+from trimfit.regression.bound_model import BoundModel
+from trimfit.regression.methods import Method, Search, Seed, Settings
+from trimfit.regression.observations import Observations, observe, parse_y
+from trimfit.regression.parameters import Model, Parameters, parse_parameters, parse_start
+from trimfit.regression.predictors import Predictors
+from trimfit.regression.results.curves import FunctionCurve
+from trimfit.regression.results.fit import Fit
+
+
+def fit(
+    model: Model,
+    x: Any,
+    y: ArrayLike,
+    p0: Any = None,
+    *,
+    bounds: Any = None,
+    fixed: dict[str, float] | None = None,
+    sigma: ArrayLike | None = None,
+    absolute_sigma: bool = False,
+    method: Method | str = "auto",
+    noise: str = "auto",
+    search: Search | str = "auto",
+    jac: Model | None = None,
+    nan_policy: str = "raise",
+    rng: Seed = 0,
+) -> Fit:
+    """Fit ``y = model(x, *params)`` to data that may contain outliers.
+
+    Parameters
+    ----------
+    model : callable
+        Any model that :func:`scipy.optimize.curve_fit` takes.
+    x : array, tuple, dict or DataFrame
+        It reaches the model whole, as a private float64 copy in its own shape. The integer
+        columns of a dict or DataFrame stay integers.
+    y : array
+        Real or complex. Masked rows are left out.
+    p0 : sequence, or dict by name, optional
+        A start, which is not needed. Among solutions that give the same curve, the one that it
+        leads to is returned.
+    bounds : (lower, upper), or dict of such pairs by name, optional
+    fixed : dict by name, optional
+        Parameters to hold at a value.
+    sigma : array, optional
+        Each row's standard deviation, up to a common factor.
+    absolute_sigma : bool
+        Take that factor to be 1, where it is otherwise estimated.
+    method : "auto", or an estimator or its lower-case name
+        "auto" finds the good rows and fits them by least squares. :class:`LS`, :class:`LMedS`,
+        :class:`LTS`, :class:`S`, :class:`Tau` and :class:`MM` are the textbook estimators.
+    noise : {"auto", "constant", "poisson", "proportional"}
+        How the standard deviation grows with the curve. "auto" chooses from the data if `method`
+        is "auto" and there is no `sigma`, and is otherwise constant.
+    search : "auto", "de", Subsets or DE
+    jac : callable, optional
+        ``jac(x, *params)``, of shape (rows, params). Only a model that cannot be traced uses it.
+    nan_policy : {"raise", "omit"}
+        What to do about a row in which x or sigma is NaN, or y is not finite.
+    rng : int or numpy.random.Generator
+        Seeds the search. The default makes every call repeatable.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> t = np.arange(12.0)
+    >>> y = 3 * np.exp(-0.4 * t) + 0.01 * np.cos(5 * t)
+    >>> y[3] = 2.5
+    >>> result = fit(lambda t, height, rate: height * np.exp(-rate * t), t, y)
+    >>> result.params.round(1), np.flatnonzero(result.outliers)
+    (array([3. , 0.4]), array([3]))
+    """
+    settings = Settings.parse(method, search, noise, rng)
+    parameters = parse_model(model, p0, bounds, fixed, jac, settings)
+    predictors, values = Predictors.parse(x), parse_y(y)
+    table = predictors.table(values.size)
+    missing = missing_rows(table, or_infinite=False)  # the log of dose zero is a fair x
+    data = observe(values, (y, sigma), missing, predictors.masked, absolute_sigma, nan_policy)
+    with np.errstate(all="ignore"):
+        start = complete_start(model, parse_start(p0, parameters), predictors, parameters)
+        bound = BoundModel(model, jac, parameters, predictors, data.rows, data.width)
+        record = _solve(bound, table, data, start, settings)
+    curve = FunctionCurve(model, parameters, predictors, bound.untraced)
+    return Fit(record, parameters, data, settings.method, curve)
+
+
+def parse_model(
+    model: Model, p0: Any, bounds: Any, fixed: Any, jac: Any, settings: Settings
+) -> Parameters:
+    parameters = parse_parameters(model, p0, bounds, fixed)
+    engine.check_search(settings, parameters)
+    if jac is not None and not callable(jac):
+        raise TypeError(f"jac must be a function, not {jac!r}")
+    return parameters
+
+
+def complete_start(
+    model: Model, start: Floats | None, x: Predictors, parameters: Parameters
+) -> Floats | None:
+    """Fill the gaps in a start from the model's own, if it has any (see `trimfit.models`)."""
+    if not hasattr(model, "default_start") or (line := x.line) is None:
+        return start
+    known = model.default_start(line[np.isfinite(line)]) if np.isfinite(line).any() else {}
+    own = np.array([known.get(parameters.names[j], np.nan) for j in parameters.free], float)
+    return own if start is None else np.where(np.isnan(start), own, start)
+
+
+def _solve(
+    bound: BoundModel, table: Floats, data: Observations, start: Floats | None, settings: Settings
+) -> np.void:
+    parameters = bound.parameters
+    record: np.void
+    if bound.confirm_tape(start):
+        record = engine.run(bound.source, table, data, start, parameters, settings)[0]
+        probe = record["params"] if record["status"] == engine.OK else np.ones(bound.count)
+        bound.confirm_tape(probe)
+    if bound.untraced:
+        bound.use_callback(start)
+        with warnings.catch_warnings(action="ignore"):  # solvers complain of wild parameters
+            record = engine.run(bound.source, table, data, start, parameters, settings)[0]
+    if record["status"] != engine.OK:
+        if error := bound.source.error or bound.domain_error:
+            raise error
+        engine.raise_failure(record["status"], data, parameters, settings)
+    return record

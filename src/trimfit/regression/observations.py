@@ -1,0 +1,100 @@
+"""y and sigma, and which rows are missing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trimfit._arrays import Flags, Floats, as_floats, as_numbers
+
+MAX_ROWS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Observations:
+    """One curve's y, flat and with NaN in the rows to leave out; or a row of it for each curve."""
+
+    y: NDArray[Any]
+    shape: tuple[int, ...]  # of one curve, as the caller gave it
+    sigma: Floats | None
+    absolute_sigma: bool
+
+    @property
+    def rows(self) -> int:
+        return int(self.y.shape[-1])
+
+    @property
+    def width(self) -> int:
+        return 2 if self.y.dtype.kind == "c" else 1
+
+
+def split_complex(values: NDArray[Any]) -> Floats:
+    """The engine's layout: along the last axis, the real parts and then the imaginary ones."""
+    return np.concatenate([values.real, values.imag], axis=-1)
+
+
+def check_nan_policy(nan_policy: Any) -> None:
+    if nan_policy not in ("raise", "omit"):
+        raise ValueError(f"nan_policy must be 'raise' or 'omit', not {nan_policy!r}")
+
+
+def parse_y(y: Any) -> NDArray[Any]:
+    """A private copy of one curve's y, with a column or row vector made flat."""
+    array = as_numbers(y, "y")
+    if array.ndim == 0 or not 0 < array.size <= MAX_ROWS:
+        raise ValueError(f"y must have 1 to {MAX_ROWS:,} rows, but its shape is {array.shape}")
+    return array.flatten() if array.size == max(array.shape) else array.copy()
+
+
+def parse_sigma(sigma: Any, shape: tuple[int, ...], curves: int | None = None) -> Floats | None:
+    """A private, flat sigma for each row; in a batch, perhaps a row of it for each curve."""
+    if sigma is None:
+        return None
+    array = as_floats(sigma, "sigma")
+    rows = int(np.prod(shape))
+    if curves is not None and array.shape in ((curves, rows), (curves, 1)):
+        return np.broadcast_to(array, (curves, rows)).copy()
+    if array.size not in (1, rows):
+        if curves is None and array.shape == (rows, rows):
+            raise ValueError(
+                "sigma must not be a covariance matrix: a robust fit judges each row by itself. "
+                "Give one standard deviation for each row"
+            )
+        raise ValueError(f"sigma has shape {array.shape}, but y has shape {shape}")
+    return np.broadcast_to(array.ravel(), rows).copy()
+
+
+def observe(
+    y: NDArray[Any],
+    given: tuple[Any, Any],
+    missing_x: Flags,
+    x_is_masked: bool,
+    absolute_sigma: bool,
+    nan_policy: str,
+) -> Observations:
+    """Apply `nan_policy` to a parsed y. `given` is the caller's y and sigma, for their masks."""
+    check_nan_policy(nan_policy)
+    shape, y, sigma = y.shape, y.ravel(), parse_sigma(given[1], y.shape)
+    missing = {"y": ~np.isfinite(y), "x": missing_x}
+    if sigma is not None:
+        missing["sigma"] = np.isnan(sigma)
+    absent = missing["y"] | missing_x if sigma is None else np.any(list(missing.values()), axis=0)
+
+    if np.count_nonzero(absent):
+        excused = missing_x & x_is_masked
+        for array in given:
+            if isinstance(array, np.ma.MaskedArray):
+                excused = excused | np.ma.getmaskarray(array).ravel()
+        if nan_policy == "raise" and (absent & ~excused).any():
+            row = int((absent & ~excused).argmax())
+            name = next(name for name, flags in missing.items() if flags[row])
+            raise ValueError(
+                f"{name} is NaN or infinite in row {row}; "
+                "pass nan_policy='omit' to leave such rows out"
+            )
+        y[absent] = np.nan
+    if sigma is not None and (bad := ~((sigma > 0) & (sigma < np.inf) | absent)).any():
+        row = int(bad.argmax())
+        raise ValueError(f"sigma must be positive and finite, but sigma[{row}] is {sigma[row]:g}")
+    return Observations(y, shape, sigma, bool(absolute_sigma))

@@ -1,0 +1,1 @@
+"""What a fit returns: numbers, intervals, notes, text and plots."""
