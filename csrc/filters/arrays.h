@@ -8,6 +8,13 @@
 /* Independent sums, enough to hide the latency of an addition. */
 #define TF_CHAINS 4
 
+/* For nested loops, which compilers do not unroll by themselves even if their bounds are known. */
+#ifdef __GNUC__
+#define TF_UNROLL _Pragma("GCC unroll 4")
+#else
+#define TF_UNROLL
+#endif
+
 TF_INLINE double sum_chains(const tf_vec sums[TF_CHAINS]) {
     return v_sum(v_add(v_add(sums[0], sums[1]), v_add(sums[2], sums[3])));
 }
@@ -67,6 +74,15 @@ TF_INLINE double add_and_dot(double *weights, double factor, const double *from,
     return sum_chains(sums);
 }
 
+/* a + b where the mask holds, else a, in the form that the instruction set does best. */
+TF_INLINE tf_vec v_add_where(tf_mask mask, tf_vec a, tf_vec b) {
+#if TF_LANES == 8
+    return _mm512_mask_add_pd(a, mask, a, b);
+#else
+    return v_add(a, v_where(mask, b));
+#endif
+}
+
 /* Values that would soon be subnormal, and so slow, become 0. */
 TF_INLINE tf_vec v_flush(tf_vec a) {
     return v_where(v_le(v_set(TF_SMALLEST * TF_SMALLEST), v_abs(a)), a);
@@ -82,15 +98,22 @@ TF_INLINE tf_vec v_under(tf_vec a, size_t k, size_t n) {
     return k + TF_LANES <= n ? a : v_where(m_first(n - k), a);
 }
 
-/* to = {first, from[0], ..., from[n - 2]}, padded. The arrays may be the same.
- * Shifting in registers lets each load take the previous sample's store without a stall. */
+/* to = {first, from[0], ..., from[n - 2]}, and more of `from` up to a whole vector. The arrays may
+ * be the same. Shifting in registers lets each load take the last sample's store with no stall. */
 TF_INLINE void shift_in(double *to, const double *from, double first, size_t n) {
     tf_vec before = v_set(first);
     for (size_t k = 0; k < n; k += TF_LANES) {
         const tf_vec here = v_load(from + k);
-        v_store(to + k, v_under(v_slide(before, here), k, n));
+        v_store(to + k, v_slide(before, here));
         before = here;
     }
+}
+
+/* The same in place, for an array that must stay padded. */
+TF_INLINE void push(double *values, double first, size_t n) {
+    shift_in(values, values, first, n);
+    const size_t last = (n - 1) / TF_LANES * TF_LANES;
+    v_store(values + last, v_under(v_load(values + last), last, n));
 }
 
 #endif

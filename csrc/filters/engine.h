@@ -7,35 +7,33 @@
 #include "filters/line.h"
 #include "filters/monitor.h"
 
-/* The latest rows, newest first. Arrays are padded with zeros to whole vectors. */
+/* The latest rows, newest first. Arrays fill whole vectors: `trust` and `totals` with zeros,
+ * which void whatever the others hold there. */
 typedef struct {
     double *targets;
-    double *outputs;  /* under the present weights: carried forward, never recomputed */
-    double *trust;    /* 0 for a row not to learn from; else the factor on its squared error */
-    double *energies; /* the diagonal of `gram` */
-    double *gram;     /* (rows, padded rows): gram[j][i] is the effect of gain j on output i */
-    double *system;   /* the symmetric matrix to normalise by; `gram`, unless centres merge */
-    double *totals;   /* the gains that each row has had so far */
-
-    /* Workspace of one update. */
-    double *errors, *sizes, *kept, *gains, *factor;
+    double *outputs; /* under the present weights: carried forward, never recomputed */
+    double *trust;   /* 0 for a row not to learn from; else the factor on its squared error */
+    double *gram;    /* (rows, padded rows): gram[j][i] is the effect of gain j on output i */
+    double *system;  /* the symmetric matrix to normalise by; `gram`, unless centres merge */
+    double *totals;  /* the gains that each row has had so far */
+    double *factor;  /* (rows, rows) of workspace */
 } tf_window;
 
 /* The scalars that change as samples arrive. */
 typedef struct {
-    double samples;
+    int64_t samples;
     double reach;       /* the largest squared output that a stable filter could need */
     double peak_energy; /* of any row */
 
     /* TF_LINEAR */
-    double crest; /* the highest energy since the sliding sums were last distrusted */
-    double stale; /* samples for which they are still recomputed */
+    double crest;  /* the highest energy since the sliding sums were last distrusted */
+    int64_t stale; /* samples for which they are still recomputed */
 
     /* TF_RLS */
     double growth; /* the factor still to be applied to `inverse`; 0 before the start */
 
     /* TF_KERNEL */
-    double cursor;         /* the next centre to be considered for replacement */
+    int64_t cursor;        /* the next centre to be considered for replacement */
     double lowest;         /* the noise variance, rising only slowly */
     double pull, pull_sum; /* the sum of squares and the sum of the stretch's agreements */
 } tf_progress;
@@ -43,16 +41,26 @@ typedef struct {
 /* Takes a block's samples, whose inputs are already staged in the line. */
 typedef tf_status (*tf_run)(tf_filter *filter, const tf_block *block);
 
+/* What the per-sample code branches on. It is passed by value, so that an engine can make
+ * members constant, and the compiler then unrolls its loops and drops its branches. */
 typedef struct {
-    tf_run (*choose)(const tf_filter_options *options);
+    size_t rows;       /* of the window: one for each part of each sample */
+    size_t parts;      /* 2 if complex, else 1 */
+    bool scalar_input; /* one real number a sample */
+    bool normalized;
+    bool monitored; /* the monitor runs, as it must if anything is automatic */
+    bool leaks, correntropy;
+} tf_form;
+
+typedef struct {
+    tf_run (*choose)(const tf_filter *filter);
 } tf_engine;
 
 struct tf_filter {
     tf_filter_options options;
     tf_run run;
-    size_t size;       /* doubles in a row */
-    size_t rows;       /* of the window: one for each part of each sample */
-    bool is_monitored; /* whether anything is automatic */
+    size_t size; /* doubles in a row */
+    tf_form form;
     tf_pace pace;
 
     tf_line line;

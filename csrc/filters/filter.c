@@ -64,12 +64,11 @@ static double *take(shelf *from, size_t count) {
 
 static size_t lay_out(tf_filter *f) {
     shelf arena = {f->arena, 0};
-    const size_t size = f->size, rows = f->rows, parts = f->line.parts;
+    const size_t size = f->size, rows = f->form.rows, parts = f->line.parts;
     tf_window *w = &f->window;
-    double **columns[] = {&w->targets, &w->outputs, &w->trust, &w->energies,
-                          &w->errors,  &w->sizes,   &w->kept,  &w->gains};
-    for (size_t i = 0; i < sizeof columns / sizeof *columns; i++)
-        *columns[i] = take(&arena, rows);
+    w->targets = take(&arena, rows);
+    w->outputs = take(&arena, rows);
+    w->trust = take(&arena, rows);
     w->totals = take(&arena, rows + parts);
     w->gram = w->system = take(&arena, rows * TF_PADDED(rows));
     w->factor = take(&arena, rows * rows);
@@ -110,11 +109,18 @@ static tf_status build(tf_filter *f, const tf_filter_options *o) {
     const tf_engine *engine = o->engine == TF_LINEAR   ? tf_linear_engine()
                               : o->engine == TF_KERNEL ? tf_kernel_engine()
                                                        : tf_rls_engine();
-    f->run = engine->choose(o);
     f->size = o->taps * o->inputs * parts;
-    f->rows = (size_t)o->window * parts;
-    f->is_monitored = o->engine != TF_LINEAR || o->keep == TF_AUTO || o->step == TF_AUTO ||
-                      (o->normalized && o->regularization == TF_AUTO);
+    f->form = (tf_form){
+        .rows = (size_t)o->window * parts,
+        .parts = parts,
+        .scalar_input = o->inputs * parts == 1,
+        .normalized = o->normalized,
+        .monitored = o->engine != TF_LINEAR || o->keep == TF_AUTO || o->step == TF_AUTO ||
+                     (o->normalized && o->regularization == TF_AUTO),
+        .leaks = o->leakage > 0,
+        .correntropy = o->width > 0,
+    };
+    f->run = engine->choose(f);
     f->pace = tf_choose_pace(o);
     tf_line_plan(&f->line, o->taps, o->inputs, parts,
                  o->engine == TF_LINEAR ? (size_t)o->window + 1 : 0);
@@ -192,8 +198,8 @@ tf_status tf_filter_update(tf_filter *filter, const double *x, const double *d,
 }
 
 static size_t chunk_length(const tf_filter *f, const tf_line *line) {
-    const size_t passes = f->options.engine == TF_RLS ? f->size : f->rows + f->dictionary.size;
-    const size_t cost = f->size * passes + f->rows * f->rows * f->rows;
+    const size_t passes = f->options.engine == TF_RLS ? f->size : f->form.rows + f->dictionary.size;
+    const size_t cost = f->size * passes + f->form.rows * f->form.rows * f->form.rows;
     return least(tf_samples_between_polls(cost), least(TF_CHUNK, line->room));
 }
 
@@ -275,7 +281,7 @@ void tf_filter_read_weights(const tf_filter *filter, double *weights) {
     memcpy(weights, filter->settled, filter->size * sizeof(double));
     /* Oldest first, as the engine settles them: frozen weights then stay the same to the bit. */
     const size_t parts = filter->line.parts;
-    for (size_t k = filter->rows + parts; filter->options.engine == TF_LINEAR && k-- > 0;)
+    for (size_t k = filter->form.rows + parts; filter->options.engine == TF_LINEAR && k-- > 0;)
         tf_product_kernels()->add_multiple(weights, filter->window.totals[k],
                                            tf_row(&filter->line, parts, k), filter->size);
 }

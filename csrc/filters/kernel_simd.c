@@ -12,9 +12,10 @@
 
 static void compare_with_window(const tf_filter *f, const double *points, const double *x,
                                 double *values) {
-    for (size_t k = 0; k < f->rows; k += TF_LANES)
+    for (size_t k = 0; k < f->form.rows; k += TF_LANES)
         v_store(values + k,
-                v_under(similarity(&f->dictionary, points + k, TF_PADDED(f->rows), x), k, f->rows));
+                v_under(similarity(&f->dictionary, points + k, TF_PADDED(f->form.rows), x), k,
+                        f->form.rows));
 }
 
 /* The multiple of a centre that comes closest to the point x, in the kernel's space. */
@@ -37,7 +38,7 @@ static void adjust(tf_filter *f, size_t slot, double change) {
     f->dictionary.coefficients[slot] += change;
     tf_get_center(&f->dictionary, slot, f->scratch);
     compare_with_window(f, f->points, f->scratch, f->similarities);
-    add_multiple(f->window.outputs, change, f->similarities, f->rows);
+    add_multiple(f->window.outputs, change, f->similarities, f->form.rows);
 }
 
 /* Considers the next centre in turn. If folding it into its neighbour loses less than `benefit`,
@@ -45,8 +46,8 @@ static void adjust(tf_filter *f, size_t slot, double change) {
 static bool evict(tf_filter *f, double benefit, size_t *slot) {
     const tf_dictionary *d = &f->dictionary;
     const size_t victim = (size_t)f->progress.cursor;
-    f->progress.cursor = (double)((victim + 1) % d->size);
-    for (size_t k = 0; k < f->rows; k++)
+    f->progress.cursor = (int64_t)((victim + 1) % d->size);
+    for (size_t k = 0; k < f->form.rows; k++)
         if (f->slots[k] == (double)(victim + 1))
             return false;
 
@@ -77,8 +78,8 @@ static size_t choose_anchor(tf_filter *f, const double *x, const tf_scan *found,
 }
 
 static void push_point(const tf_filter *f, double *points, const double *x) {
-    for (size_t k = 0; k < f->size; k++, points += TF_PADDED(f->rows))
-        shift_in(points, points, x ? x[k] : 0, f->rows);
+    for (size_t k = 0; k < f->size; k++, points += TF_PADDED(f->form.rows))
+        shift_in(points, points, x ? x[k] : 0, f->form.rows);
 }
 
 /* Whether a row's anchor can differ from its point. */
@@ -93,34 +94,35 @@ static double link_row(tf_filter *f, const double *x, size_t slot) {
     double *row = f->similarities, *column = row;
     f->slots[0] = (double)(slot + 1);
     if (merges(&f->options)) {
-        double *anchor = f->scratch, *mutual = row + 2 * TF_PADDED(f->rows);
-        column = row + TF_PADDED(f->rows);
+        double *anchor = f->scratch, *mutual = row + 2 * TF_PADDED(f->form.rows);
+        column = row + TF_PADDED(f->form.rows);
         tf_get_center(&f->dictionary, slot, anchor);
         push_point(f, f->anchors, anchor);
         compare_with_window(f, f->points, anchor, row);
         compare_with_window(f, f->anchors, x, column);
         compare_with_window(f, f->anchors, anchor, mutual);
-        push_matrix(w->system, mutual, mutual, f->rows);
+        push_matrix(w->system, mutual, mutual, f->form.rows);
     } else {
         compare_with_window(f, f->points, x, row);
     }
-    push_matrix(w->gram, row, column, f->rows);
-    return padded_dot(w->totals, column, f->rows);
+    push_matrix(w->gram, row, column, f->form.rows);
+    return padded_dot(w->totals, column, f->form.rows);
 }
 
 /* Completes a row that is not learnt from. */
 static void link_nothing(tf_filter *f) {
-    double *zeros = memset(f->similarities, 0, TF_PADDED(f->rows) * sizeof(double));
+    double *zeros = memset(f->similarities, 0, TF_PADDED(f->form.rows) * sizeof(double));
     push_point(f, f->anchors, NULL);
-    push_matrix(f->window.system, zeros, zeros, f->rows);
-    push_matrix(f->window.gram, zeros, zeros, f->rows);
+    push_matrix(f->window.system, zeros, zeros, f->form.rows);
+    push_matrix(f->window.gram, zeros, zeros, f->form.rows);
 }
 
 /* The step is too small if new errors ask for more of what the latest gains did. */
 static void steer(tf_filter *f) {
     tf_progress *p = &f->progress;
     tf_monitor *m = &f->monitor;
-    tf_monitor_steer(m, &f->pace, p->pull > 0 ? p->pull_sum / sqrt(p->pull * f->pace.stretch) : 0);
+    tf_monitor_steer(m, &f->pace,
+                     p->pull > 0 ? p->pull_sum / sqrt(p->pull * (double)f->pace.stretch) : 0);
     p->pull = p->pull_sum = 0;
 
     const bool setback = m->variance > SETBACK * p->lowest;
@@ -131,22 +133,22 @@ static void steer(tf_filter *f) {
 
 static tf_status learn(tf_filter *f, tf_sample *s, const tf_terms *terms, double energy,
                        double recent_change) {
-    const tf_window *w = &f->window;
     tf_dictionary *d = &f->dictionary;
-    if (update_window(f, w, s, terms, f->rows, 1) != TF_OK)
+    tf_update update;
+    if (update_window(&update, f, &f->window, s, terms, f->form) != TF_OK)
         return TF_DIVERGED;
-    if (f->options.leakage > 0)
+    if (f->form.leaks)
         scale_padded(d->coefficients, shrinkage(f), d->size);
-    for (size_t k = 0; k < f->rows; k++)
+    for (size_t k = 0; k < f->form.rows; k++)
         if (f->slots[k] > 0)
-            d->coefficients[(int64_t)f->slots[k] - 1] += w->gains[k];
+            d->coefficients[(int64_t)f->slots[k] - 1] += update.gains[k];
 
     if (f->options.step == TF_AUTO && !s->outlier) {
-        const double pull = recent_change * w->errors[0];
+        const double pull = recent_change * update.errors[0];
         f->progress.pull_sum += pull;
         f->progress.pull += pull * pull;
     }
-    if (book_update(f, s, terms, energy))
+    if (book_update(f, s, terms, energy, 1))
         steer(f);
     return TF_OK;
 }
@@ -164,17 +166,17 @@ static tf_status take(tf_filter *f, tf_sample *s) {
         s->outlier = true, s->learns = false;
         energy = 0;
     }
-    const tf_terms terms = set_terms(f, s, energy, 1);
+    const tf_terms terms = set_terms(f, s, energy, f->form);
 
     /* Far from every centre, an error as large as a target is no sign of an outlier. */
     const bool compares = searches && s->learns && d->size > 0 && energy > 0;
     const double novelty = compares ? project_on(f, found.nearest, x).loss / energy : 1;
     const double trust = 1 / (1 + novelty * m->target_level * m->precision);
 
-    push_row(&f->window, s, 0, f->options.keep == TF_AUTO ? trust : 1, energy, f->rows);
+    push_row(&f->window, s, 0, f->options.keep == TF_AUTO ? trust : 1, f->form.rows);
     push_point(f, f->points, s->learns ? x : NULL);
-    shift_in(f->window.totals, f->window.totals, 0, f->rows);
-    shift_in(f->slots, f->slots, 0, f->rows);
+    push(f->window.totals, 0, f->form.rows);
+    shift_in(f->slots, f->slots, 0, f->form.rows);
     if (!s->learns) {
         link_nothing(f);
         return TF_OK;
@@ -194,8 +196,8 @@ static tf_status run(tf_filter *f, const tf_block *block) {
     return status;
 }
 
-static tf_run choose(const tf_filter_options *options) {
-    (void)options;
+static tf_run choose(const tf_filter *filter) {
+    (void)filter;
     return run;
 }
 

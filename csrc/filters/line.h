@@ -23,7 +23,7 @@ typedef struct {
     size_t pitch;            /* from one part to the next */
     double *buffer;          /* (parts, pitch); the owner of the line allocates it */
     double *head;            /* the newest sample */
-    double gap;              /* for how many more samples the row holds a missing input */
+    int64_t gap;             /* for how many more samples the row holds a missing input */
     uint8_t holes[TF_CHUNK]; /* which staged samples are missing */
 } tf_line;
 
@@ -54,25 +54,36 @@ static inline void tf_line_rewind(tf_line *line, const tf_line *from) {
     line->gap = from->gap;
 }
 
-/* Writes n <= min(room, TF_CHUNK) samples in front of the head, missing values as zeros.
+/* Copies values, the missing and the negligible as zeros, and says whether none was missing. */
+static inline bool tf_copy_present(double *to, const double *from, size_t count) {
+    bool complete = true;
+    for (size_t k = 0; k < count; k++) {
+        if (fabs(from[k]) >= TF_SMALLEST && tf_is_present(from[k])) {
+            to[k] = from[k];
+        } else {
+            to[k] = 0;
+            complete &= tf_is_present(from[k]);
+        }
+    }
+    return complete;
+}
+
+/* Writes n <= min(room, TF_CHUNK) samples in front of the head.
  * Doing so ahead of time keeps the engines' vector loads from waiting for scalar stores. */
 static inline void tf_line_stage(tf_line *line, const double *x, size_t n) {
     const size_t stride = line->stride;
     if ((size_t)(line->head - line->buffer) < n * stride)
         tf_line_rewind(line, line);
 
-    memset(line->holes, 0, n);
-    double *to = line->head - stride;
-    for (size_t i = 0, k = 0; i < n; x++) {
-        const bool present = tf_is_present(*x);
-        to[k] = present && fabs(*x) >= TF_SMALLEST ? *x : 0;
-        if (!present)
-            line->holes[i] = 1;
-        if (++k == stride && ++i < n)
-            k = 0, to -= stride;
-    }
+    double *const head = line->head, *to = head - n * stride;
+    if (stride == 1)
+        for (size_t i = 0; i < n; i++)
+            line->holes[i] = !tf_copy_present(head - 1 - i, x + i, 1);
+    else
+        for (size_t i = 0; i < n; i++)
+            line->holes[i] = !tf_copy_present(head - (i + 1) * stride, x + i * stride, stride);
     if (line->parts == 2)
-        for (; to < line->head; to += 2) {
+        for (; to < head; to += 2) {
             to[line->pitch] = to[1];
             to[line->pitch + 1] = to[0];
             to[1] = -to[1];
@@ -83,8 +94,8 @@ static inline void tf_line_stage(tf_line *line, const double *x, size_t n) {
 static inline bool tf_line_advance(tf_line *line, size_t i) {
     line->head -= line->stride;
     if (line->holes[i])
-        line->gap = (double)line->taps;
-    if (line->gap <= 0)
+        line->gap = (int64_t)line->taps;
+    if (line->gap == 0)
         return true;
     line->gap -= 1;
     return false;

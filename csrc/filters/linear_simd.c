@@ -10,22 +10,16 @@
 #define CANCELLATION 1e-4 /* a sum that falls to this share of its crest has lost its digits */
 #define COURSE_MEMORY 0.7 /* the weight of earlier stretches in the filter's course */
 
-/* Passed by value, so that constant members specialise the code. */
-typedef struct {
-    size_t rows, parts;
-    bool scalar_input; /* one real number a sample */
-} shape;
-
 static void recompute_correlations(tf_filter *f) {
     const size_t parts = f->line.parts;
     for (size_t part = 0; part < parts; part++)
-        for (size_t k = 0; k < f->rows + parts; k++)
-            f->correlations[part * TF_LAG_PITCH(f->rows) + k] =
+        for (size_t k = 0; k < f->form.rows + parts; k++)
+            f->correlations[part * TF_LAG_PITCH(f->form.rows) + k] =
                 dot(tf_row(&f->line, parts, part), tf_row(&f->line, parts, k), f->size);
 }
 
 /* Each product gains the term of the sample that entered, and loses that of the one that left. */
-TF_INLINE void slide_correlations(tf_filter *f, shape z) {
+TF_INLINE void slide_correlations(tf_filter *f, tf_form z) {
     const size_t size = f->size, stride = f->line.stride;
     if (z.scalar_input) {
         const double *x = f->line.head;
@@ -47,7 +41,7 @@ TF_INLINE void slide_correlations(tf_filter *f, shape z) {
         }
 }
 
-TF_INLINE void correlate(tf_filter *f, shape z) {
+TF_INLINE void correlate(tf_filter *f, tf_form z) {
     tf_progress *p = &f->progress;
     if (!z.scalar_input && f->options.taps <= 2 * TF_MAX_LANES / z.parts) {
         recompute_correlations(f); /* no dearer than sliding */
@@ -58,15 +52,15 @@ TF_INLINE void correlate(tf_filter *f, shape z) {
         p->stale = f->options.window + 1; /* until what was large has left the oldest row too */
         p->crest = 0;
     }
-    if (p->stale > 0 || (int64_t)p->samples % REFRESH == 0) {
+    if (p->stale > 0 || (uint64_t)p->samples % REFRESH == 0) {
         recompute_correlations(f);
-        p->stale = tf_greater(0, p->stale - 1);
+        p->stale -= p->stale > 0;
     }
     p->crest = tf_greater(p->crest, f->correlations[0]);
 }
 
 /* Settles the oldest rows, and gives the new rows' products with the settled weights. */
-TF_INLINE void settle(tf_filter *f, tf_sample *s, shape z) {
+TF_INLINE void settle(tf_filter *f, tf_sample *s, tf_form z) {
     const double *owed = f->window.totals + z.rows;
     const size_t oldest = z.rows + z.parts;
     if (z.parts == 2)
@@ -95,44 +89,44 @@ static void steer(tf_filter *f) {
     memcpy(f->mark, weights, size * sizeof(double));
 }
 
-TF_INLINE tf_status run_window(tf_filter *f, const tf_block *block, shape z) {
+TF_INLINE tf_status run_window(tf_filter *f, const tf_block block, tf_form z) {
     const tf_window w = f->window;
     const size_t span = z.rows + z.parts, lag_pitch = TF_LAG_PITCH(z.rows);
     tf_status status = TF_OK;
-    for (size_t i = 0; i < block->n && status == TF_OK; i++) {
-        tf_sample s = fetch(f, block, i, z.parts);
+    for (size_t i = 0; i < block.n && status == TF_OK; i++) {
+        tf_sample s = fetch(f, &block, i, z.parts);
         correlate(f, z);
         settle(f, &s, z);
         for (size_t part = 0; part < z.parts; part++)
-            shift_in(w.totals, w.totals, 0, span);
+            push(w.totals, 0, span);
         for (size_t part = 0; part < z.parts; part++)
             s.output[part] += padded_dot(w.totals, f->correlations + part * lag_pitch, span);
 
         const double energy = f->correlations[0];
-        const tf_terms terms = set_terms(f, &s, energy, z.parts);
+        const tf_terms terms = set_terms(f, &s, energy, z);
         for (size_t part = z.parts; part-- > 0;) {
             const double *products = f->correlations + part * lag_pitch + part;
             push_matrix(w.gram, products, products, z.rows);
-            push_row(&w, &s, part, 1, energy, z.rows);
+            push_row(&w, &s, part, 1, z.rows);
         }
         if (s.learns) {
-            status = update_window(f, &w, &s, &terms, z.rows, z.parts);
-            if (status == TF_OK && f->options.leakage > 0)
+            tf_update update;
+            status = update_window(&update, f, &w, &s, &terms, z);
+            if (z.leaks && status == TF_OK)
                 scale_padded(f->settled, shrinkage(f), f->size);
-            if (book_update(f, &s, &terms, energy))
+            if (book_update(f, &s, &terms, energy, z.parts))
                 steer(f);
         }
-        report(&s, block, i, z.parts);
+        report(&s, &block, i, z.parts);
     }
     return status;
 }
 
 /* NLMS: with one untrimmed row there is no window to keep, and the gain is one division. */
-static tf_status run_nlms(tf_filter *f, const tf_block *block) {
-    const shape z = {1, 1, true};
+TF_INLINE tf_status run_one_row(tf_filter *f, const tf_block block, tf_form z) {
     double *totals = f->window.totals;
-    for (size_t i = 0; i < block->n; i++) {
-        tf_sample s = fetch(f, block, i, 1);
+    for (size_t i = 0; i < block.n; i++) {
+        tf_sample s = fetch(f, &block, i, 1);
         correlate(f, z);
         settle(f, &s, z);
         totals[1] = totals[0];
@@ -140,45 +134,60 @@ static tf_status run_nlms(tf_filter *f, const tf_block *block) {
         s.output[0] += totals[1] * f->correlations[1];
 
         const double energy = f->correlations[0], error = s.target[0] - s.output[0];
-        const tf_terms terms = set_terms(f, &s, energy, 1);
+        const tf_terms terms = set_terms(f, &s, energy, z);
         if (s.learns) {
             if (energy > 0 && fabs(error) >= TF_SMALLEST)
                 totals[0] = error * (terms.step / (energy + terms.ridge));
-            if (book_update(f, &s, &terms, energy))
+            if (book_update(f, &s, &terms, energy, z.parts))
                 steer(f);
         }
-        report(&s, block, i, 1);
+        report(&s, &block, i, 1);
     }
     return TF_OK;
 }
 
-/* The default window, the paper's, and that of LMS get code of their own. */
-static tf_status run_1(tf_filter *f, const tf_block *b) {
-    return run_window(f, b, (shape){1, 1, true});
-}
-static tf_status run_4(tf_filter *f, const tf_block *b) {
-    return run_window(f, b, (shape){4, 1, true});
-}
-static tf_status run_10(tf_filter *f, const tf_block *b) {
-    return run_window(f, b, (shape){10, 1, true});
+/* The common forms get code of their own. */
+TF_INLINE tf_form plain(size_t rows, bool normalized, bool monitored) {
+    return (tf_form){rows, 1, true, normalized, monitored, false, false};
 }
 
-static tf_status run_real(tf_filter *f, const tf_block *block) {
-    return run_window(f, block, (shape){f->rows, 1, f->line.stride == 1});
+static tf_status run_default(tf_filter *f, const tf_block *block) {
+    return run_window(f, *block, plain(4, true, true));
 }
 
-static tf_status run_complex(tf_filter *f, const tf_block *block) {
-    return run_window(f, block, (shape){f->rows, 2, false});
+static tf_status run_textbook(tf_filter *f, const tf_block *block) {
+    return run_window(f, *block, plain(4, true, false));
 }
 
-static tf_run choose(const tf_filter_options *o) {
-    if (o->is_complex)
-        return run_complex;
-    if (o->inputs > 1)
-        return run_real;
-    if (o->window == 1 && o->keep == 1 && o->normalized && o->leakage == 0 && o->width == 0)
-        return run_nlms;
-    return o->window == 1 ? run_1 : o->window == 4 ? run_4 : o->window == 10 ? run_10 : run_real;
+static tf_status run_paper(tf_filter *f, const tf_block *block) {
+    return run_window(f, *block, plain(10, false, false));
+}
+
+static tf_status run_lms(tf_filter *f, const tf_block *block) {
+    return run_window(f, *block, plain(1, false, false));
+}
+
+static tf_status run_nlms(tf_filter *f, const tf_block *block) {
+    return f->form.monitored ? run_one_row(f, *block, plain(1, true, true))
+                             : run_one_row(f, *block, plain(1, true, false));
+}
+
+static tf_status run_any(tf_filter *f, const tf_block *block) {
+    tf_form real = f->form, paired = f->form;
+    real.parts = 1;
+    paired.parts = 2;
+    return f->form.parts == 1 ? run_window(f, *block, real) : run_window(f, *block, paired);
+}
+
+static tf_run choose(const tf_filter *f) {
+    const tf_form z = f->form;
+    if (!z.scalar_input || z.leaks || z.correntropy)
+        return run_any;
+    if (z.normalized && z.rows == 4)
+        return z.monitored ? run_default : run_textbook;
+    if (z.normalized)
+        return z.rows == 1 && f->options.keep == 1 ? run_nlms : run_any;
+    return z.monitored ? run_any : z.rows == 10 ? run_paper : z.rows == 1 ? run_lms : run_any;
 }
 
 const tf_engine TF_PER_ISA(tf_linear_engine) = {choose};

@@ -5,8 +5,8 @@
  * - `doubt` is the variance of a weight, as in a Kalman filter whose covariance is a multiple of
  *   the identity. It shrinks with every update, and tf_monitor_steer corrects it.
  *
- * docs/filters.md has the equations. The constants were chosen on simulated echo paths with 2 to
- * 2,048 taps and noise 10 to 50 dB down; halving or doubling one moves the mean result < 1 dB.
+ * docs/filters.md has the equations. The constants were chosen on simulated echo with 2 to 2,048
+ * taps and noise 10 to 50 dB down, on seeds that the benchmarks do not score.
  */
 #ifndef TF_MONITOR_H
 #define TF_MONITOR_H
@@ -32,11 +32,11 @@ typedef enum { TF_QUIET_ROW, TF_ACTIVE_ROW, TF_LOUD_ROW } tf_activity;
 
 /* The time constants of one filter, in samples, and how it answers to evidence. */
 typedef struct {
-    double fill;         /* until the delay line is full */
-    double memory;       /* of the power */
+    int64_t fill;        /* until the delay line is full */
+    int64_t memory;      /* of the power */
     double rate;         /* 1 / memory */
-    double warm_up;      /* during which all of the error is taken for misfit */
-    double stretch;      /* from one tf_monitor_steer to the next */
+    int64_t warm_up;     /* during which all of the error is taken for misfit */
+    int64_t stretch;     /* from one tf_monitor_steer to the next */
     double decay;        /* the share of doubt that a full step removes */
     double gain;         /* of log doubt per unit of agreement */
     double threshold;    /* the mean agreement that chance does not reach */
@@ -44,20 +44,20 @@ typedef struct {
     double ridge;        /* automatic regularization, as a share of the power */
 } tf_pace;
 
-/* Counts are doubles too, which makes the stored state uniform. */
 typedef struct {
     double power;
-    double tenure;       /* active rows at the present level */
-    double quiet, loud;  /* the length of the present run of such rows */
-    double votes;        /* loud targets less ordinary ones, in a loud run */
+    int64_t tenure;      /* active rows at the present level */
+    int64_t quiet, loud; /* the length of the present run of such rows */
+    int64_t votes;       /* loud targets less ordinary ones, in a loud run */
     double target_level; /* the typical squared target */
 
-    double count; /* of errors */
+    int64_t count; /* of errors */
     double variance, precision;
     double recent[TF_RECENT];
 
     double doubt, agreement;
-    double stretch; /* active rows since the last tf_monitor_steer */
+    double output_sum, error_sum, cross_sum; /* fading sums of y y, e e and e y on kept rows */
+    int64_t stretch;                         /* active rows since the last tf_monitor_steer */
 } tf_monitor;
 
 tf_pace tf_choose_pace(const tf_filter_options *options);
@@ -82,14 +82,14 @@ static inline tf_activity tf_monitor_observe(tf_monitor *monitor, const tf_pace 
     if (energy <= 0)
         return TF_QUIET_ROW;
     if (monitor->tenure < TF_YOUNG) {
-        const double rows = monitor->tenure < pace->fill ? 1 : monitor->tenure + 1;
+        const double rows = monitor->tenure < pace->fill ? 1 : (double)monitor->tenure + 1;
         monitor->power = (power * (rows - 1) + energy) / rows;
     } else if (energy < TF_QUIET * power || energy > TF_LOUD * power) {
         return tf_monitor_unusual(monitor, pace, energy, squared_error, squared_target);
     } else {
         double rate = pace->rate;
         if (monitor->tenure < pace->memory)
-            rate = monitor->tenure < pace->fill ? 1 : 1 / monitor->tenure;
+            rate = monitor->tenure < pace->fill ? 1 : 1 / (double)monitor->tenure;
         monitor->power += rate * (tf_lesser(energy, TF_CLIPPED * power) - power);
     }
     monitor->tenure += 1;
@@ -100,9 +100,8 @@ static inline tf_activity tf_monitor_observe(tf_monitor *monitor, const tf_pace 
         static const double nudge[] = {1 / TF_LEVEL_STEP, TF_LEVEL_STEP};
         const double level = tf_greater(monitor->target_level, monitor->variance);
         monitor->target_level = level * nudge[squared_target > level];
-        const uint64_t count = (uint64_t)(int64_t)monitor->count;
+        const uint64_t count = (uint64_t)monitor->count++;
         monitor->recent[count % TF_RECENT] = size;
-        monitor->count += 1;
         if (count < TF_REVIEW || (count + 1) % TF_REVIEW == 0)
             tf_monitor_review(monitor, pace);
     }

@@ -127,7 +127,7 @@ static tf_status run(tf_filter *f, const tf_block *block) {
         for (size_t part = 0; part < parts; part++)
             s.output[part] = dot(f->settled, tf_row(&f->line, parts, part), f->size);
         const double energy = dot(f->line.head, f->line.head, f->size);
-        const tf_terms terms = set_terms(f, &s, energy, parts);
+        const tf_terms terms = set_terms(f, &s, energy, f->form);
         if (s.learns && energy > 0)
             learn(f, &s, &terms);
         else if (s.learns && f->options.keep == TF_AUTO && terms.limit >= 0)
@@ -137,8 +137,8 @@ static tf_status run(tf_filter *f, const tf_block *block) {
     return TF_OK;
 }
 
-static tf_run choose(const tf_filter_options *options) {
-    (void)options;
+static tf_run choose(const tf_filter *filter) {
+    (void)filter;
     return run;
 }
 

@@ -5,9 +5,6 @@
 #include "filters/engine.h"
 #include "simd/vec.h"
 
-/* A gradient step has diverged when it moves an output by 10,000 times the largest target. */
-#define TF_RUNAWAY 1e8
-
 typedef struct {
     double target[2], output[2];
     bool has_row; /* no input in it is missing */
@@ -19,7 +16,7 @@ typedef struct {
     double step, ridge;
     double limit; /* the largest squared error that keep = TF_AUTO keeps; see tf_monitor_limit */
     double share; /* of the error that is misfit, where the step is automatic */
-    bool active;
+    bool active, is_steered;
 } tf_terms;
 
 TF_INLINE tf_sample fetch(tf_filter *f, const tf_block *block, size_t i, size_t parts) {
@@ -53,29 +50,30 @@ TF_INLINE double squared_error(const tf_sample *s, size_t parts) {
 }
 
 /* Shows a sample to the monitor. Automatic trimming refuses one whose input is a glitch. */
-TF_INLINE tf_terms set_terms(tf_filter *f, tf_sample *s, double energy, size_t parts) {
+TF_INLINE tf_terms set_terms(tf_filter *f, tf_sample *s, double energy, tf_form z) {
     const tf_filter_options *o = &f->options;
     tf_terms terms = {.step = o->step, .ridge = o->regularization};
     if (!s->learns)
         return terms;
-    const double squared_target = squared_modulus(s->target[0], s->target[1], parts);
-    if (!o->normalized) {
+    const double squared_target = squared_modulus(s->target[0], s->target[1], z.parts);
+    if (!z.normalized) {
         tf_progress *p = &f->progress;
         p->reach = tf_greater(p->reach, squared_target + f->start_energy * energy);
         p->peak_energy = tf_greater(p->peak_energy, energy);
     }
-    if (!f->is_monitored)
+    if (!z.monitored)
         return terms;
 
     tf_monitor *m = &f->monitor;
     const tf_activity activity =
-        tf_monitor_observe(m, &f->pace, energy, squared_error(s, parts), squared_target);
+        tf_monitor_observe(m, &f->pace, energy, squared_error(s, z.parts), squared_target);
     terms.active = activity == TF_ACTIVE_ROW;
     if (activity == TF_LOUD_ROW && o->keep == TF_AUTO)
         s->outlier = true, s->learns = false;
 
     double misfit = 0;
     if (o->step == TF_AUTO) {
+        terms.is_steered = energy > 0;
         misfit = m->doubt * (energy * m->precision);
         terms.share = tf_lesser(misfit, 1);
         terms.step = terms.share * f->pace.longest_step;
@@ -87,12 +85,19 @@ TF_INLINE tf_terms set_terms(tf_filter *f, tf_sample *s, double energy, size_t p
 }
 
 /* Books an update under an automatic step, and says whether it is time to steer. */
-TF_INLINE bool book_update(tf_filter *f, const tf_sample *s, const tf_terms *terms, double energy) {
-    if (f->options.step != TF_AUTO || energy <= 0)
+TF_INLINE bool book_update(tf_filter *f, const tf_sample *s, const tf_terms *terms, double energy,
+                           size_t parts) {
+    if (!terms->is_steered)
         return false;
     tf_monitor *m = &f->monitor;
     if (!s->outlier)
         m->doubt *= 1 - terms->share * (f->pace.decay * energy / (energy + terms->ridge));
+    for (size_t part = 0; !s->outlier && terms->active && part < parts; part++) {
+        const double output = s->output[part], error = s->target[part] - output;
+        m->output_sum += output * output;
+        m->error_sum += error * error;
+        m->cross_sum += error * output;
+    }
     m->stretch += terms->active;
     return m->stretch >= f->pace.stretch;
 }

@@ -2,7 +2,7 @@
  *
  * It finds a gain for each row of the window; the engine adds gain times row to its model.
  * The window's outputs then change by the Gram matrix times the gains, so only the newest row
- * ever needs a product with the model. Where `rows` is a constant, the loops unroll.
+ * ever needs a product with the model.
  */
 #ifndef TF_WINDOW_H
 #define TF_WINDOW_H
@@ -14,157 +14,194 @@
 /* A pivot under this share of its diagonal is rounding: the row repeats newer ones. */
 #define TF_DEPENDENT 1e-10
 
+/* A gradient step has diverged when it moves an output by 10,000 times the largest target. */
+#define TF_RUNAWAY 1e8
+
+#define TF_MAX_ROWS (2 * TF_MAX_WINDOW)
+
+/* One update's values for each row. On the stack, a small window's stay in registers. */
+typedef struct {
+    double errors[TF_MAX_ROWS];
+    double sizes[TF_MAX_ROWS]; /* squared moduli */
+    double kept[TF_MAX_ROWS];  /* 1 or 0 */
+    double gains[TF_MAX_ROWS];
+} tf_update;
+
 /* Moves a matrix one place down its diagonal, and gives it a new first row and column. */
 TF_INLINE void push_matrix(double *matrix, const double *row, const double *column, size_t rows) {
     const size_t pitch = TF_PADDED(rows);
     for (size_t j = rows - 1; j > 0; j--)
         shift_in(matrix + j * pitch, matrix + (j - 1) * pitch, column[j], rows);
     for (size_t k = 0; k < rows; k += TF_LANES)
-        v_store(matrix + k, v_under(v_load(row + k), k, rows));
+        v_store(matrix + k, v_load(row + k));
 }
 
 TF_INLINE void push_row(const tf_window *w, const tf_sample *s, size_t part, double trust,
-                        double energy, size_t rows) {
+                        size_t rows) {
     shift_in(w->targets, w->targets, s->learns ? s->target[part] : 0, rows);
     shift_in(w->outputs, w->outputs, s->learns ? s->output[part] : 0, rows);
-    shift_in(w->trust, w->trust, s->learns ? trust : 0, rows);
-    shift_in(w->energies, w->energies, energy, rows);
+    push(w->trust, s->learns ? trust : 0, rows);
 }
 
 /* Rows not to learn from have error 0, like those before the start in the paper. */
-TF_INLINE void measure(const tf_window *w, size_t rows, size_t parts) {
-    for (size_t k = 0; k < rows; k += TF_LANES) {
+TF_INLINE void measure(tf_update *u, const tf_window *w, tf_form z) {
+    u->kept[0] = 0; /* for compilers that cannot tell that a window has a row */
+    for (size_t k = 0; k < z.rows; k += TF_LANES) {
         const tf_vec error = v_sub(v_load(w->targets + k), v_load(w->outputs + k));
         const tf_mask counts =
             m_and(v_lt(v_zero(), v_load(w->trust + k)), v_le(v_set(TF_SMALLEST), v_abs(error)));
         const tf_vec counted = v_where(counts, error);
-        v_store(w->errors + k, counted);
-        v_store(w->sizes + k, v_mul(counted, counted));
+        v_store(u->errors + k, counted);
+        v_store(u->sizes + k, v_mul(counted, counted));
+        v_store(u->gains + k, v_zero());
     }
-    for (size_t k = 0; parts == 2 && k < rows; k += 2)
-        w->sizes[k] = w->sizes[k + 1] = w->sizes[k] + w->sizes[k + 1];
+    for (size_t k = 0; z.parts == 2 && k < z.rows; k += 2)
+        u->sizes[k] = u->sizes[k + 1] = u->sizes[k] + u->sizes[k + 1];
 }
 
-TF_INLINE void keep_under(const tf_window *w, double limit, size_t rows) {
+TF_INLINE void keep_under(tf_update *u, const tf_window *w, double limit, size_t rows) {
     for (size_t k = 0; k < rows; k += TF_LANES) {
-        const tf_vec size = v_mul(v_load(w->sizes + k), v_load(w->trust + k));
-        v_store(w->kept + k, v_where(v_le(size, v_set(limit)), v_set(1)));
+        const tf_vec size = v_mul(v_load(u->sizes + k), v_load(w->trust + k));
+        v_store(u->kept + k, v_where(v_le(size, v_set(limit)), v_set(1)));
     }
 }
 
 /* Among equal errors at the boundary, the older row is trimmed first. */
-static void break_ties(const tf_window *w, size_t excess, size_t rows) {
+static void break_ties(tf_update *u, size_t excess, size_t rows) {
     double boundary = 0;
     for (size_t k = 0; k < rows; k++)
-        if (w->kept[k] > 0)
-            boundary = tf_greater(boundary, w->sizes[k]);
+        if (u->kept[k] > 0)
+            boundary = tf_greater(boundary, u->sizes[k]);
     for (size_t k = rows; excess > 0 && k-- > 0;)
-        if (w->sizes[k] == boundary)
-            w->kept[k] = 0, excess--;
+        if (u->sizes[k] == boundary)
+            u->kept[k] = 0, excess--;
 }
 
 /* Equation 11 of Chen et al., with no sorting: a row stays if fewer than `keep` are smaller. */
-TF_INLINE void keep_smallest(const tf_window *w, size_t keep, size_t rows) {
+TF_INLINE void keep_smallest(tf_update *u, size_t keep, size_t rows) {
     const tf_vec one = v_set(1), wanted = v_set((int)keep);
     tf_vec count = v_zero();
+    TF_UNROLL
     for (size_t k = 0; k < rows; k += TF_LANES) {
-        const tf_vec size = v_load(w->sizes + k);
-        tf_vec smaller[2] = {v_zero(), v_zero()};
-        for (size_t j = 0; j < rows; j++)
-            smaller[j % 2] = v_add(smaller[j % 2], v_where(v_lt(v_set(w->sizes[j]), size), one));
-        const tf_vec rank = v_add(smaller[0], smaller[1]);
-        const tf_vec kept = v_where(v_lt(rank, wanted), v_under(one, k, rows));
-        v_store(w->kept + k, kept);
+        const tf_vec size = v_load(u->sizes + k);
+        tf_vec even = v_zero(), odd = v_zero();
+        for (size_t j = 0; j < rows; j += 2) {
+            even = v_add_where(v_lt(v_set(u->sizes[j]), size), even, one);
+            if (j + 1 < rows)
+                odd = v_add_where(v_lt(v_set(u->sizes[j + 1]), size), odd, one);
+        }
+        const tf_vec kept = v_where(v_lt(v_add(even, odd), wanted), v_under(one, k, rows));
+        v_store(u->kept + k, kept);
         count = v_add(count, kept);
     }
     const size_t kept = (size_t)(int)v_sum(count);
     if (kept > keep)
-        break_ties(w, kept - keep, rows);
+        break_ties(u, kept - keep, rows);
 }
 
 /* Solves (system + ridge I) gains = errors on the kept rows, by L D L' factorisation.
  * An inverse pivot of 0 takes a row out. */
-TF_INLINE void project(const tf_window *w, double ridge, size_t rows) {
-    const double *restrict system = w->system, *restrict errors = w->errors;
-    double *restrict gains = w->gains;
-    double *restrict factor = w->factor; /* L below the diagonal, 1 / D on it, D L' above it */
+TF_INLINE void project(tf_update *u, const tf_window *w, double ridge, size_t rows) {
+    /* L lies below the diagonal, 1 / D on it, and D L' above it. */
+    double small[TF_MAX_LANES * TF_MAX_LANES];
+    double *restrict factor = rows <= TF_MAX_LANES ? small : w->factor;
+    TF_UNROLL
     for (size_t i = 0; i < rows; i++) {
-        const double diagonal = system[i * TF_PADDED(rows) + i] + ridge;
-        double pivot = diagonal, error = errors[i];
+        const double diagonal = w->system[i * TF_PADDED(rows) + i] + ridge;
+        double pivot = diagonal, error = u->errors[i];
+        TF_UNROLL
         for (size_t j = 0; j < i; j++) {
-            double entry = system[j * TF_PADDED(rows) + i];
+            double entry = w->system[j * TF_PADDED(rows) + i];
             for (size_t k = 0; k < j; k++)
                 entry -= factor[i * rows + k] * factor[k * rows + j];
             factor[j * rows + i] = entry;
             factor[i * rows + j] = entry * factor[j * rows + j];
             pivot -= factor[i * rows + j] * entry;
-            error -= factor[i * rows + j] * gains[j];
+            error -= factor[i * rows + j] * u->gains[j];
         }
-        const bool takes_part = w->kept[i] * w->trust[i] > 0 && pivot > TF_DEPENDENT * diagonal;
+        const bool takes_part = u->kept[i] * w->trust[i] > 0 && pivot > TF_DEPENDENT * diagonal;
         factor[i * rows + i] = takes_part ? 1 / pivot : 0;
-        gains[i] = error;
+        u->gains[i] = error;
     }
-    for (size_t i = rows; i-- > 0;) {
-        double gain = gains[i];
+    TF_UNROLL
+    for (size_t done = 0; done < rows; done++) {
+        const size_t i = rows - 1 - done;
+        double gain = u->gains[i] * factor[i * rows + i];
         for (size_t j = rows - 1; j > i; j--)
-            gain -= factor[i * rows + j] * gains[j];
-        gains[i] = gain * factor[i * rows + i];
+            gain -= factor[j * rows + i] * u->gains[j];
+        u->gains[i] = gain;
     }
 }
 
-/* Scales the gains by the step, and says whether they are safe to apply. */
-TF_INLINE bool scale_gains(const tf_filter *f, const tf_window *w, double step, size_t rows) {
-    const tf_filter_options *o = &f->options;
-    unsigned runaway = 0;
-    for (size_t k = 0; k < rows; k += TF_LANES) {
-        tf_vec gain = v_load((o->normalized ? w->gains : w->errors) + k);
-        gain = v_mul(gain, v_mul(v_set(step), v_load(w->kept + k)));
-        if (o->width > 0) {
-            const tf_vec distance = v_div(v_sqrt(v_load(w->sizes + k)), v_set(o->width));
+static bool runs_away(const tf_filter *f, const tf_update *u) {
+    const size_t rows = f->form.rows;
+    for (size_t k = 0; k < rows; k++) {
+        const double move = u->gains[k] * f->window.gram[k * TF_PADDED(rows) + k];
+        if (!(move * move <= TF_RUNAWAY * f->progress.reach))
+            return true;
+    }
+    return false;
+}
+
+/* The paper's gains, step times error. Says whether they are safe to apply. */
+TF_INLINE bool descend(tf_update *u, const tf_filter *f, tf_form z) {
+    const tf_vec bound = v_set(TF_RUNAWAY * f->progress.reach);
+    bool surely_safe = true;
+    for (size_t k = 0; k < z.rows; k += TF_LANES) {
+        tf_vec gain = v_mul(v_set(f->options.step), v_load(u->errors + k));
+        gain = v_mul(gain, v_load(u->kept + k));
+        if (z.correntropy) {
+            const tf_vec distance = v_div(v_sqrt(v_load(u->sizes + k)), v_set(f->options.width));
             gain = v_mul(gain, v_flush(v_exp(v_mul(v_mul(distance, distance), v_set(-0.5)))));
         }
-        v_store(w->gains + k, gain);
-        if (!o->normalized) {
-            const tf_vec move = v_mul(gain, v_load(w->energies + k));
-            runaway |= !m_all(v_le(v_mul(move, move), v_set(TF_RUNAWAY * f->progress.reach)));
-        }
+        v_store(u->gains + k, gain);
+        const tf_vec farthest = v_mul(gain, v_set(f->progress.peak_energy));
+        surely_safe &= m_all(v_le(v_mul(farthest, farthest), bound));
     }
-    return !runaway;
+    return surely_safe || !runs_away(f, u);
 }
 
 TF_INLINE double shrinkage(const tf_filter *f) { return 1 - f->options.step * f->options.leakage; }
 
-TF_INLINE void carry_forward(const tf_filter *f, const tf_window *w, size_t rows) {
-    if (f->options.leakage > 0) {
-        scale_padded(w->outputs, shrinkage(f), rows);
-        scale_padded(w->totals, shrinkage(f), rows + f->line.parts);
-    }
+TF_INLINE void carry_forward(const tf_update *u, const tf_window *w, size_t rows) {
+    TF_UNROLL
     for (size_t k = 0; k < rows; k += TF_LANES) {
-        tf_vec sums[2] = {v_load(w->outputs + k), v_zero()};
-        for (size_t j = 0; j < rows; j++)
-            sums[j % 2] =
-                v_fma(v_set(w->gains[j]), v_load(w->gram + j * TF_PADDED(rows) + k), sums[j % 2]);
-        v_store(w->outputs + k, v_add(sums[0], sums[1]));
-        v_store(w->totals + k, v_add(v_load(w->totals + k), v_load(w->gains + k)));
+        const double *gram = w->gram + k;
+        tf_vec even = v_load(w->outputs + k), odd = v_zero();
+        for (size_t j = 0; j < rows; j += 2) {
+            even = v_fma(v_set(u->gains[j]), v_load(gram + j * TF_PADDED(rows)), even);
+            if (j + 1 < rows)
+                odd = v_fma(v_set(u->gains[j + 1]), v_load(gram + (j + 1) * TF_PADDED(rows)), odd);
+        }
+        v_store(w->outputs + k, v_add(even, odd));
+        v_store(w->totals + k, v_add(v_load(w->totals + k), v_load(u->gains + k)));
     }
 }
 
 /* One update: sets the gains and the sample's flag. If it diverges, nothing is applied. */
-TF_INLINE tf_status update_window(const tf_filter *f, const tf_window *w, tf_sample *s,
-                                  const tf_terms *terms, size_t rows, size_t parts) {
+TF_INLINE tf_status update_window(tf_update *u, const tf_filter *f, const tf_window *w,
+                                  tf_sample *s, const tf_terms *terms, tf_form z) {
     const tf_filter_options *o = &f->options;
-    measure(w, rows, parts);
-    if (o->keep == TF_AUTO || o->keep == o->window)
-        keep_under(w, o->keep == TF_AUTO ? terms->limit : INFINITY, rows);
+    const bool automatic = z.monitored && o->keep == TF_AUTO;
+    measure(u, w, z);
+    if (automatic || o->keep == o->window)
+        keep_under(u, w, automatic ? terms->limit : INFINITY, z.rows);
     else
-        keep_smallest(w, (size_t)o->keep * parts, rows);
-    s->outlier = w->kept[0] == 0 && !(o->keep == TF_AUTO && terms->limit < 0);
+        keep_smallest(u, (size_t)o->keep * z.parts, z.rows);
+    s->outlier = u->kept[0] < 1 && !(automatic && terms->limit < 0);
 
-    if (o->normalized)
-        project(w, terms->ridge, rows);
-    if (!scale_gains(f, w, terms->step, rows))
+    if (z.normalized) {
+        project(u, w, terms->ridge, z.rows);
+        for (size_t k = 0; k < z.rows; k += TF_LANES)
+            v_store(u->gains + k, v_mul(v_set(terms->step), v_load(u->gains + k)));
+    } else if (!descend(u, f, z)) {
         return TF_DIVERGED;
-    carry_forward(f, w, rows);
+    }
+    if (z.leaks) {
+        scale_padded(w->outputs, shrinkage(f), z.rows);
+        scale_padded(w->totals, shrinkage(f), z.rows + z.parts);
+    }
+    carry_forward(u, w, z.rows);
     return TF_OK;
 }
 

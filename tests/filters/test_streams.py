@@ -165,6 +165,20 @@ def test_pulses_are_learnt_from_as_well_as_with_no_trimming(trimmed, plain, floo
     assert curves[0][-1] < -45
 
 
+@pytest.mark.parametrize("kind", AUTOMATIC)
+@pytest.mark.parametrize("colour", [1, 10])
+def test_a_target_of_pure_noise_is_left_alone(kind, colour):
+    x = np.convolve(noise(20_000), np.ones(colour), "same")
+    assert kind(TAPS).run(x, noise(20_000, seed=2)).output[10_000:].var() < 0.02
+
+
+@pytest.mark.parametrize("change", [0.02, 0.2])
+def test_a_small_change_is_followed(change):
+    tapa, x = trained(filters.TAPA, 50_000), noise(2000, seed=2)
+    tapa.run(x, echo(x) + change * echo(x, 1, level=0))
+    assert misalignment(tapa.weights - change * PATHS[1]) < -48
+
+
 def test_rls_tracks_a_tone_without_winding_up():
     x = np.sin(0.3 * np.arange(60_000))
     d = np.where(np.arange(60_000) < 59_000, echo(x), echo(x, 1))
