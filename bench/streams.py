@@ -1,5 +1,6 @@
 """Simulated streams for the adaptive filters: echo, system identification and time series."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import signal, stats
 
 from bench import datasets
+from trimfit import filters
 
 RECORD_EVERY = 100  # samples between two measurements of the misalignment
 
@@ -37,7 +39,7 @@ class Echo:
         half = (np.arange(len(history)) >= len(history) // 2).astype(int)
         return 10 * np.log10(((history - self.paths[half]) ** 2).sum(axis=1))
 
-    def score(self, canceller) -> float:
+    def score(self, canceller: filters.LinearFilter) -> float:
         """A trimfit filter's misalignment in dB, averaged over the run."""
         return self.misalignment(canceller.run(self.x, self.d, history=RECORD_EVERY).history).mean()
 
@@ -87,6 +89,19 @@ def echo(
     return Echo(x, d, paths)
 
 
+def gaussian_learning(made: filters.LinearFilter, seeds: Iterable[int]) -> tuple[float, int]:
+    """The final misalignment, and the samples to reach −20 dB, with white input and noise."""
+    curves = []
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        path, (x, noise) = room_paths(made.taps, rng)[0], rng.standard_normal((2, 8000))
+        made.reset()
+        history = made.run(x, np.convolve(x, path)[:8000] + 0.03 * noise, history=1).history
+        curves.append(((history - path) ** 2).sum(axis=1))
+    curve = np.mean(curves, axis=0)
+    return 10 * np.log10(curve[-2000:].mean()), 1 + int((curve < 0.01).argmax())
+
+
 def stable_noise(alpha: float, dispersion: float, n: int, rng: np.random.Generator) -> np.ndarray:
     """Symmetric α-stable noise with the characteristic function exp(−dispersion |ω|^α)."""
     return stats.levy_stable.rvs(
@@ -128,10 +143,10 @@ class Forecast:
     test_rows: np.ndarray
     test_d: np.ndarray
 
-    def test_error(self, forecaster) -> float:
+    def test_error(self, forecaster: filters.Filter) -> float:
         return np.mean((self.test_d - forecaster.predict(self.test_rows)) ** 2)
 
-    def score(self, forecaster) -> float:
+    def score(self, forecaster: filters.Filter) -> float:
         """Train a filter of 1 tap and 7 inputs, and return its mean squared test error."""
         forecaster.run(self.rows, self.d)
         return self.test_error(forecaster)
@@ -146,6 +161,7 @@ def forecast(seed: int, dispersion: float = 0.1) -> Forecast:
     return Forecast(train[:, 1:], noisy, test[:, 1:], test[:, 0])
 
 
+@cache
 def sunspots(seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The standardised yearly sunspot numbers, and a copy with 5% of them hit by 5-sd spikes."""
     from statsmodels.datasets import sunspots

@@ -1,0 +1,122 @@
+"""The filters beside hand-written loops, padasip and scikit-learn. Times are for one sample."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import padasip
+from sklearn.metrics.pairwise import rbf_kernel
+
+from bench import filter_rivals as rivals
+from bench.timing import Call, Comparison, compare
+from trimfit import filters
+
+SAMPLES = 20_000
+PAPER = {"window": 10, "keep": 8, "normalized": False}
+STEP, RIDGE, FORGETTING = 0.1, 1e-3, 0.9999
+
+
+def _stream(n: int, inputs: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((n, inputs))
+    d = np.tanh(x.sum(axis=1)) + 0.1 * rng.standard_t(2, n)
+    return x[:, 0] if inputs == 1 else 0.3 * x, d
+
+
+def _runner(made: filters.Filter, x: np.ndarray, d: np.ndarray) -> Call:
+    def run() -> np.ndarray:
+        made.reset()
+        return made.run(x, d).error
+
+    return run
+
+
+def _same_work(work: str, peer: str, ours: Call, theirs: Call, target: float) -> Comparison:
+    """Compare two calls, having checked that they give the same errors."""
+    errors = ours()
+    np.testing.assert_allclose(errors, theirs(), atol=1e-5, err_msg=work)
+    return compare(work, peer, ours, theirs, target, per=len(errors))
+
+
+def _paper_form() -> Iterator[Comparison]:
+    x, d = _stream(SAMPLES)
+    for taps, target in {8: 1.5, 64: 2.5, 512: 5, 2048: 5}.items():
+        step = 0.05 / taps
+        ours = _runner(filters.TAPA(taps, step=step, **PAPER), x, d)
+        theirs = partial(rivals.tapa, x, d, taps, 10, 8, step)
+        yield _same_work(f"The paper's TAPA, {taps} taps", "numba", ours, theirs, target)
+
+
+def _classical_forms() -> Iterator[Comparison]:
+    x, d = _stream(SAMPLES)
+    for taps, target in {8: 1.2, 64: 1.2, 512: 3, 2048: 4}.items():
+        ours = _runner(filters.APA(taps, step=STEP, regularization=RIDGE), x, d)
+        theirs = partial(rivals.apa, x, d, taps, 4, STEP, RIDGE)
+        yield _same_work(f"APA, window 4, {taps} taps", "numba", ours, theirs, target)
+    for taps in (64, 512, 2048):
+        ours = _runner(filters.NLMS(taps, step=STEP, regularization=RIDGE), x, d)
+        theirs = partial(rivals.nlms, x, d, taps, STEP, RIDGE)
+        yield _same_work(f"NLMS, {taps} taps", "numba", ours, theirs, 1)
+    for taps, n in {64: 5000, 512: 1000}.items():
+        rls = filters.RLS(taps, forgetting=FORGETTING, regularization=1, keep=1)
+        theirs = partial(rivals.rls, x[:n], d[:n], taps, FORGETTING, 1.0)
+        yield _same_work(f"RLS, {taps} taps", "numba", _runner(rls, x[:n], d[:n]), theirs, 1)
+
+
+def _default() -> Iterator[Comparison]:
+    x, d = _stream(SAMPLES)
+    n = 4000  # padasip needs every row in memory
+    for taps in (8, 64, 512, 2048):
+        work, tapa = f"Default TAPA, {taps} taps", filters.TAPA(taps)
+        rows = padasip.input_from_history(np.append(np.zeros(taps - 1), x[:n]), taps)
+        peer = padasip.filters.FilterAP(taps, order=4, mu=STEP, ifc=RIDGE, w="zeros")
+        theirs = partial(peer.run, d[:n], rows)
+        yield compare(work, "padasip APA", _runner(tapa, x[:n], d[:n]), theirs, 40, per=n, rounds=3)
+        if taps >= 512:
+            theirs = partial(rivals.apa, x, d, taps, 4, STEP, RIDGE)
+            yield compare(work, "numba APA", _runner(tapa, x, d), theirs, 2, per=SAMPLES)
+
+
+def _single_updates(taps: int) -> Comparison:
+    samples = list(zip(*(signal.tolist() for signal in _stream(2000)), strict=True))
+    nlms = filters.NLMS(taps, step=STEP, regularization=RIDGE)
+    weights, row, peer = np.zeros(taps), np.zeros(taps), rivals.nlms_update
+
+    def ours() -> None:
+        for x, d in samples:
+            nlms.update(x, d)
+
+    def theirs() -> None:
+        for x, d in samples:
+            peer(weights, row, x, d, STEP, RIDGE)
+
+    return compare(f"One NLMS update, {taps} taps", "numba", ours, theirs, 1, per=len(samples))
+
+
+def _kernel_filter(n: int) -> Iterator[Comparison]:
+    x, d = _stream(n, 7)
+    ktapa = filters.KTAPA(1, 7, kernel=filters.Gaussian(1), step=0.02, **PAPER)
+    work, ours = f"The paper's KTAPA, {n:,} samples", _runner(ktapa, x, d)
+    both = [
+        _same_work(work, name, ours, partial(peer, x, d, 1.0, 10, 8, 0.02), 15)
+        for name, peer in {"NumPy": rivals.ktapa_numpy, "numba": rivals.ktapa_numba}.items()
+    ]
+    yield min(both, key=lambda comparison: comparison.peer_seconds)
+
+    centers, coefficients, rows = ktapa.centers, ktapa.coefficients, x[:1000]
+    yield _same_work(
+        f"Kernel predict, {n:,} centres",
+        "scikit-learn",
+        lambda: ktapa.predict(rows),
+        lambda: rbf_kernel(rows, centers, gamma=1) @ coefficients,
+        4,
+    )
+
+
+def comparisons() -> Iterator[Comparison]:
+    yield from _paper_form()
+    yield from _classical_forms()
+    yield from _default()
+    yield from map(_single_updates, (8, 64))
+    for n in (1000, 5000):
+        yield from _kernel_filter(n)
