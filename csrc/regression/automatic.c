@@ -2,6 +2,12 @@
 #include "regression/search/search.h"
 #include "regression/search/ties.h"
 
+/* For Gaussian rows, log(sd / M-scale) has a standard deviation of 0.65 / sqrt(dof). */
+#define HEAVY_EVIDENCE 1.6
+#define HEAVY_AT_LEAST 0.12 /* below this, least squares is as good however sure the tails are */
+#define NARROW_TUNING 3.0
+enum { HEAVY_ROWS = 15 };
+
 #define CAUCHY_TUNING 2.385 /* 95% efficiency */
 
 /* Only a minimum whose scale is within chance of the lowest can win. */
@@ -48,6 +54,45 @@ static void look_for_features(tf_screen *screen, const tf_options *options) {
             tf_run_chain(screen, pool.members[i].params, law_of_best(screen), TF_FROM_NEAR);
 }
 
+/* Where even the good rows have heavy tails, no cut between good and bad is right, and least
+ * squares on either side of one wastes much. The sign is a standard deviation well above the
+ * M-scale. The estimate is then an MM-estimate with a narrow loss. */
+static void allow_for_heavy_tails(tf_screen *screen, tf_estimate *estimate) {
+    tf_problem *const problem = screen->tester.problem;
+    const tf_trimmed *const best = &screen->best;
+    const double dof = tf_freedom(problem, best), sigma = tf_screen_sigma(screen);
+    const double evidence = tf_max(HEAVY_EVIDENCE / sqrt(dof), HEAVY_AT_LEAST);
+    if (problem->values > problem->rows || dof < HEAVY_ROWS)
+        return;
+    tf_point *const point = &screen->work.point;
+    tf_criterion s = tf_s_criterion(problem, TF_SCALE_LOSS, NAN);
+    s.equation = tf_half_breakdown(TF_SCALE_LOSS, best->count, (double)best->rank);
+    s.tolerance = 1e-3;
+    tf_copy_point(problem, point, &best->point);
+    point->scale = sigma;
+    tf_score(problem, &s, point); /* the last refit left only the kept rows in the problem */
+    if (problem->rows > 50 * problem->params && !(log(sigma / point->scale) > evidence / 2))
+        return;
+    problem->model->exacting = false;
+    tf_descend(problem, &s, point, TF_ROUGHLY(10, sigma * exp(-evidence)));
+    problem->model->exacting = true;
+    const double typical = best->precision ? best->precision[problem->rows / 2] : 1;
+    if (!(log(sigma / point->scale) > evidence) ||
+        point->scale < screen->tester.resolution * typical)
+        return;
+
+    problem->precision = best->precision;
+    const tf_criterion m = tf_m_criterion((tf_loss){TF_BISQUARE, NARROW_TUNING}, point->scale);
+    tf_score(problem, &m, point);
+    estimate->converged = tf_descend(problem, &m, point, TF_FULLY);
+    tf_weigh(problem, &m, point);
+    for (size_t i = 0; i < problem->rows; i++)
+        screen->passed[i] = problem->weights[i] * best->kept[i];
+    estimate->point = *point;
+    estimate->weights = screen->passed;
+    estimate->heavy_tails = true;
+}
+
 tf_estimate tf_estimate_automatically(tf_screen *screen, const tf_options *options) {
     tf_problem *const problem = screen->tester.problem;
     tf_trimmed *const best = &screen->best;
@@ -57,7 +102,7 @@ tf_estimate tf_estimate_automatically(tf_screen *screen, const tf_options *optio
     const tf_criterion s = tf_s_criterion(problem, TF_SCALE_LOSS, NAN);
     const tf_pool pool =
         tf_search(problem, &s, (tf_search_plan){&options->effort, false, NULL, NULL});
-    if (!tf_running(problem->job))
+    if (!tf_running(problem->job) || (choose_law && !tf_laws_init(&screen->tester.laws, problem)))
         return (tf_estimate){0};
     tf_run_chain(screen, pool.members[0].params, law, TF_FROM_MAJORITY);
     run_chains(screen, &pool, law);
@@ -73,10 +118,12 @@ tf_estimate tf_estimate_automatically(tf_screen *screen, const tf_options *optio
     const unsigned wins = screen->wins;
     if (!tf_is_affine(problem) && tf_running(problem->job))
         look_for_features(screen, options);
+    if (best->count < problem->rows && screen->wins > wins)
+        tf_run_chain(screen, best->point.params, law, TF_FROM_ALL);
     if (choose_law && screen->wins > wins)
         tf_run_chain(screen, best->point.params, best->noise_is_free ? TF_CONSTANT : TF_ANY_NOISE,
                      TF_FROM_NEAR);
-    if (best->noise_is_free && best->count < problem->rows)
+    if (best->count < problem->rows && choose_law)
         tf_run_chain(screen, best->point.params, TF_ANY_NOISE, TF_FROM_ALL);
 
     const double squares = best->point.objective;
@@ -85,5 +132,8 @@ tf_estimate tf_estimate_automatically(tf_screen *screen, const tf_options *optio
     problem->model->exacting = true;
     if (tf_running(problem->job))
         tf_screen_finish(screen);
-    return (tf_estimate){best->point, NAN, best->kept, best->converged};
+    tf_estimate estimate = {best->point, NAN, best->kept, best->converged, false};
+    if (tf_running(problem->job))
+        allow_for_heavy_tails(screen, &estimate);
+    return estimate;
 }

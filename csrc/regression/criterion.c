@@ -160,7 +160,7 @@ bool tf_weigh(tf_problem *problem, const tf_criterion *criterion, const tf_point
         return false;
     }
     const double *const sizes = tf_sizes(problem, point->residuals);
-    if (criterion->kind == TF_LMEDS || criterion->kind == TF_LTS) {
+    if (tf_is_jagged(criterion)) {
         weigh_trimmed(problem, criterion->h, sizes, point->scale);
         return false;
     }

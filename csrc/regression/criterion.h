@@ -14,6 +14,11 @@ typedef struct {
     double tolerance;           /* of the M-scale */
 } tf_criterion;
 
+/* LTS and LMedS have a shallow minimum for every plausible set of h rows. */
+static inline bool tf_is_jagged(const tf_criterion *criterion) {
+    return criterion->kind == TF_LTS || criterion->kind == TF_LMEDS;
+}
+
 /* Breakdown 1/2 for the bisquare. */
 #define TF_SCALE_LOSS ((tf_loss){TF_BISQUARE, 1.54764})
 

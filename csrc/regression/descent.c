@@ -180,6 +180,22 @@ static double rounding_squares(const tf_problem *problem) {
     return (double)problem->rows * tf_square(problem->rounding * precision);
 }
 
+/* Under LS, LTS and LMedS, a step that gains just what it promised has kept the same rows and met
+ * no curvature, so the next would gain nothing. Rounding limits how finely that can be told. */
+static bool is_settled(const descent *d, double before, double tolerance) {
+    tf_problem *const problem = d->problem;
+    const tf_estimator kind = d->criterion->kind;
+    const double objective = d->point->objective,
+                 slack = (tf_is_affine(problem) ? 1e-9 : 10 * tolerance) * objective;
+    if ((kind != TF_LS && !tf_is_jagged(d->criterion)) || d->failures > 0 || tolerance < 1e-8 ||
+        d->promised > objective || fabs(before - objective - d->promised) > slack)
+        return false;
+    /* Several rows tie at the edge of a Chebyshev fit, and would hide one that has come inside. */
+    return kind != TF_LMEDS ||
+           tf_dense()->mark_within(tf_sizes(problem, d->point->residuals), problem->rows,
+                                   objective + 2 * slack, problem->work) <= (double)d->criterion->h;
+}
+
 static outcome step(descent *d, double tolerance) {
     tf_problem *const problem = d->problem;
     linearise(d);
@@ -210,7 +226,7 @@ static outcome step(descent *d, double tolerance) {
             const double gain = (before - d->point->objective) / (rate * d->promised);
             d->damping *= blind ? 1e-3 : gain > 0.7 ? 0.1 : gain > 0.25 ? 0.5 : 3;
             d->damping = tf_max(d->damping, LEAST_DAMPING);
-            return MOVED;
+            return is_settled(d, before, tolerance) ? CONVERGED : MOVED;
         }
         if (d->newton) {
             give_up_newton(d);

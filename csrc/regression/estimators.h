@@ -8,7 +8,7 @@ typedef struct {
     tf_point point;
     double scale;          /* NaN, if it is just the good rows' noise level */
     const double *weights; /* for each row */
-    bool converged;
+    bool converged, heavy_tails;
 } tf_estimate;
 
 /* The default: least squares on the rows, and under the noise law, that the screen settles on. */

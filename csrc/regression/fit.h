@@ -59,7 +59,8 @@ enum {
     TF_FLAT = 64,
     TF_LACK_OF_FIT = 128,
     TF_TOO_FEW_TO_TEST = 256,
-    TF_RESTS_ON_ONE_ROW = 512
+    TF_RESTS_ON_ONE_ROW = 512,
+    TF_HEAVY_TAILS = 1024
 };
 
 typedef struct {

@@ -32,7 +32,7 @@ static bool descent_suffices(estimation *e, const tf_criterion *squares) {
                  (problem->lsq.inverse_pivots[j] > 0 &&
                   tf_lsq_product(&problem->lsq, j, j) * tf_square(e->point.params[j]) >
                       1e-8 * e->point.objective);
-    const double pattern = tf_serial_correlation(problem, e->point.residuals, NULL, true);
+    const double pattern = tf_serial_correlation(problem, e->point.residuals, NULL, INFINITY);
     return sound &&
            (pattern < tf_max(1.5, 0.5 * sqrt((double)problem->rows)) ||
             e->point.objective < 1e-4 * tf_total_squares(problem, NULL, problem->precision));
@@ -147,5 +147,5 @@ tf_estimate tf_estimate_by_name(tf_screen *screen, const tf_options *options) {
     }
     if (screen->best.count == 0 || !(e.point.objective < INFINITY))
         tf_fail(job, TF_NOT_FINITE);
-    return (tf_estimate){e.point, scale, weights, e.converged};
+    return (tf_estimate){e.point, scale, weights, e.converged, false};
 }

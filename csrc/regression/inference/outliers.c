@@ -1,16 +1,18 @@
 #include "regression/inference/outliers.h"
 
+#include "regression/inference/resolution.h"
+
 #define FALSE_DISCOVERY_RATE 0.01
 #define NEVER_SIGNIFICANT 6 /* a squared t below this has a chance of over 1% */
 
 bool tf_tester_init(tf_tester *tester, tf_problem *problem) {
     tf_job *const job = problem->job;
-    *tester = (tf_tester){problem,
-                          problem->precision,
-                          tf_resolution(problem),
-                          TF_NEW(job, double, problem->stride),
-                          problem->slopes,
-                          TF_NEW(job, double, problem->params * problem->params)};
+    *tester = (tf_tester){.problem = problem,
+                          .given = problem->precision,
+                          .resolution = tf_resolution(problem),
+                          .masked = TF_NEW(job, double, problem->stride),
+                          .leverage = problem->slopes,
+                          .root = TF_NEW(job, double, problem->params * problem->params)};
     return tf_running(job);
 }
 
@@ -33,8 +35,11 @@ static void mask_rows(tf_tester *tester, const tf_trimmed *fit) {
 void tf_refit(tf_tester *tester, tf_trimmed *fit, tf_limits limits) {
     tf_problem *const problem = tester->problem;
     const tf_criterion squares = tf_least_squares();
-    if (fit->noise_is_free)
-        tf_choose_noise(problem, fit->point.residuals, fit->kept, &fit->noise);
+    if (fit->noise_is_free) {
+        const tf_verdict *const verdict = tf_judge_laws(&tester->laws, &fit->point, fit->kept);
+        fit->noise = verdict->noise;
+        fit->surcharge = verdict->surcharge;
+    }
     if (fit->noise.law != TF_CONSTANT)
         tf_set_noise(tester, fit, fit->noise);
     mask_rows(tester, fit);

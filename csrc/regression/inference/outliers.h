@@ -11,6 +11,7 @@ typedef struct {
     size_t count, rank;
     tf_noise noise;
     bool noise_is_free; /* the law is chosen anew with every fit */
+    double surcharge;   /* of such a law; see tf_verdict */
     double *precision;  /* of every row; NULL if the noise is equal */
     bool converged;
 } tf_trimmed;
@@ -19,6 +20,7 @@ typedef struct {
     tf_problem *problem;
     const double *given; /* the precision that the caller's sigma implies, or NULL */
     double resolution;
+    tf_laws laws; /* set up only if the noise law is open to choice */
     double *masked, *leverage, *root;
 } tf_tester;
 

@@ -1,15 +1,18 @@
 #include "regression/inference/pattern.h"
 
 double tf_serial_correlation(const tf_problem *problem, const double *residuals, const double *kept,
-                             bool by_size) {
+                             double softness) {
     double count = 0, sum = 0, squares = 0, products = 0, previous = 0;
     for (size_t i = 0; i < problem->values; i++) {
         const size_t row = i < problem->rows ? i : i - problem->rows;
         if (kept && kept[row] == 0)
             continue;
-        const double r = residuals[i];
-        const double value = by_size ? r * (problem->precision ? problem->precision[row] : 1)
-                                     : (r > problem->rounding) - (r < -problem->rounding);
+        const double r = fabs(residuals[i]) > problem->rounding
+                             ? residuals[i] * (problem->precision ? problem->precision[row] : 1)
+                             : 0;
+        const double value = softness == 0        ? (r > 0) - (r < 0)
+                             : fabs(r) > softness ? copysign(sqrt(fabs(r) * softness), r)
+                                                  : r;
         count++;
         sum += value;
         squares += value * value;

@@ -45,8 +45,42 @@ static void write_root(tf_screen *screen, const tf_estimate *estimate, double si
         }
         result->root[l * (p + 1) + p] = estimate->point.params[l] - screen->best.point.params[l];
     }
-    for (size_t l = 0; l <= p; l++)
-        uncenter(problem->model, result->root + l, p + 1);
+}
+
+/* A few rows cannot tell noise laws apart, and yet the law decides which parameters are well known.
+ * So the root of a fit whose law was chosen becomes that of a sandwich, T T' B T T', whose filling
+ * B holds each row's variance averaged over the laws. */
+static void allow_for_other_laws(tf_screen *screen, tf_matrix jacobian, double sigma,
+                                 double *root) {
+    tf_problem *const problem = screen->tester.problem;
+    const size_t p = problem->params, side = p + 1;
+    tf_lsq *const lsq = &problem->lsq;
+    double *const filling = problem->sizes, *const row = problem->step;
+    tf_mean_variance(&screen->tester.laws, screen->best.point.residuals, filling);
+    for (size_t i = 0; i < problem->rows; i++)
+        filling[i] =
+            problem->weights[i] > 0 ? filling[i] * problem->weights[i] / tf_square(sigma) : 0;
+    tf_spread(problem, filling);
+    tf_lsq_form(lsq, jacobian, filling, filling, screen->best.point.residuals);
+    tf_lsq_factor(lsq, NULL, TF_PIVOT_FOR_COVARIANCE);
+
+    /* With B = U' U, the new root is T (U T)'. U T is well scaled, and a triangle like both. */
+    double *const product = screen->tester.root;
+    for (size_t j = 0; j < p; j++)
+        for (size_t l = j; l < p; l++) {
+            double sum = 0;
+            for (size_t k = j; k <= l && lsq->inverse_pivots[j] > 0; k++)
+                sum += root[k * side + l] != 0 ? lsq->upper[j * side + k] * root[k * side + l] : 0;
+            product[j * p + l] = sum * sqrt(lsq->inverse_pivots[j]) / sigma;
+        }
+    for (size_t j = 0; j < p && tf_spend(problem->job, p * p); j++) {
+        tf_copy(row, root + j * side, p);
+        for (size_t l = 0; l < p; l++) {
+            root[j * side + l] = 0;
+            for (size_t k = l; k < p; k++)
+                root[j * side + l] += row[k] * product[l * p + k];
+        }
+    }
 }
 
 /* Whether a nonlinear model explains the good rows no better than their mean does. */
@@ -102,11 +136,12 @@ static int64_t find_notes(tf_screen *screen, const tf_estimate *estimate, const 
         largest = tf_max(best->kept[i] * tf_modulus(problem, residuals, i), largest);
     const bool exact = largest <= 1e3 * problem->rounding;
     const bool pattern =
-        problem->ordered && largest > screen->tester.resolution &&
-        tf_serial_correlation(problem, residuals, best->kept, true) > CLEAR_PATTERN;
+        problem->ordered && tf_screen_is_noisy(screen) &&
+        tf_serial_correlation(problem, residuals, best->kept, INFINITY) > CLEAR_PATTERN;
     return (estimate->converged ? 0 : TF_NOT_CONVERGED) | (exact ? TF_EXACT_FIT : 0) |
-           (screen->rival ? TF_RIVAL : 0) | (pattern ? TF_LACK_OF_FIT : 0) |
-           (tf_can_screen(problem) ? 0 : TF_TOO_FEW_TO_TEST) | (is_flat(screen) ? TF_FLAT : 0) |
+           (screen->rival ? TF_RIVAL : 0) | (estimate->heavy_tails ? TF_HEAVY_TAILS : 0) |
+           (pattern ? TF_LACK_OF_FIT : 0) | (tf_can_screen(problem) ? 0 : TF_TOO_FEW_TO_TEST) |
+           (is_flat(screen) ? TF_FLAT : 0) |
            (problem->ordered && has_rejected_run(problem, good, residuals) ? TF_RUN_REJECTED : 0);
 }
 
@@ -149,6 +184,11 @@ void tf_report(tf_screen *screen, const tf_estimate *estimate, const double *goo
         result->param_notes[problem->nonlinear[c]] |= TF_NOT_IDENTIFIABLE;
     uncenter(model, result->params, 1);
     write_root(screen, estimate, sigma, result);
+    if (screen->tester.laws.problem && problem->rows <= screen->tester.laws.room &&
+        tf_screen_is_noisy(screen))
+        allow_for_other_laws(screen, jacobian, sigma, result->root);
+    for (size_t l = 0; l <= problem->params; l++)
+        uncenter(model, result->root + l, problem->params + 1);
     for (size_t j = 0; j < problem->params; j++)
         notes |= result->param_notes[j];
     write_rows(problem, estimate, good, result);

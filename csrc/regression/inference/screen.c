@@ -3,14 +3,22 @@
 #include "regression/inference/remote.h"
 #include "robust/select.h"
 
+enum { SURE_ROWS = 100 }; /* from here on, a first look can rule out a growing law */
 enum { CHAIN_LENGTH = 12, PILOT_ROUNDS = 2, REWEIGHTINGS = 12 };
 #define NEAR 2.5 /* M-scales within which a row starts out as kept */
 
-/* The price of leaving rows out; see trimming_allowance. */
-#define SUBSET_SHARE 0.65
-#define BASE_EVIDENCE 2.0
+/* The prices of leaving rows out, in log likelihood. They were set by simulation, so that clean
+ * data of 8 to 1,000 rows get a flag in about 3% of fits; see bench/default_fit.py. */
+#define SUBSET_SHARE 0.8
+#define BASE_EVIDENCE 3.5
+#define CLUSTER_PRICE 3.5
+enum { CLUSTER_ROWS = 3 };
 
-#define RIVAL_MARGIN 1.0 /* in log likelihood */
+/* Margins in log likelihood. */
+#define LAW_SLACK 4.0  /* the residuals of a fit for constant noise favour constant noise */
+#define LAW_MARGIN 1.8 /* constant noise passes it in about 2% of data sets */
+#define RIVAL_MARGIN 1.0
+
 #define REFIT ((tf_limits){30, 1e-6, INFINITY})
 
 static tf_trimmed new_trimmed(const tf_problem *problem) {
@@ -34,6 +42,10 @@ static double log_factorial(double n) {
     return n < 2 ? 0 : (n + 0.5) * log(n) - n + 0.918938533204673 + 1 / (12 * n);
 }
 
+static double log_choose(double n, double k) {
+    return log_factorial(n) - log_factorial(k) - log_factorial(n - k);
+}
+
 /* By how much, in log variance, dropping the worst `dropped` of `rows` clean rows could lower the
  * variance by chance. For one given subset the ratio of the squares is a beta variable, whose tail
  * is bounded by Chernoff's inequality. The subsets overlap heavily, so only a share of the log of
@@ -41,14 +53,49 @@ static double log_factorial(double n) {
 static double trimming_allowance(double rows, double dropped, double dof, double width) {
     if (dropped == 0)
         return 0;
-    const double subsets =
-        log_factorial(rows) - log_factorial(dropped) - log_factorial(rows - dropped);
+    const double subsets = log_choose(rows, dropped);
     const double evidence = BASE_EVIDENCE + log(rows) + SUBSET_SHARE * (subsets - log(rows));
     const double a = dof / 2, b = dropped * width / 2;
     double allowance = evidence / a;
     for (int i = 0; i < 4; i++)
         allowance = (evidence + b * log(1 - a / b * expm1(-allowance))) / a;
     return allowance;
+}
+
+/* Sums over the sizes of some rejected residuals. */
+typedef struct {
+    double count, sum, squares, above;
+} cluster;
+
+/* What it takes, in log likelihood, to describe rows that one fault moved by about one amount:
+ * which rows they are, their signs, that amount, and their scatter beyond the noise. */
+static double cluster_cost(cluster c, double rows, double variance) {
+    if (c.count == 0)
+        return 0;
+    const double scatter =
+        (c.squares - c.sum * c.sum / c.count) / tf_max(c.count - 1, 1) / variance;
+    return CLUSTER_PRICE + log_choose(rows, c.count) + log(c.count + 1) +
+           log_choose(c.count, c.above) + c.count * log(tf_max(scatter, 1)) / 2;
+}
+
+/* The price of adding the rows that only `other` keeps to a cluster of those that both reject. */
+static double cluster_price(const tf_problem *problem, const tf_trimmed *fit,
+                            const tf_trimmed *other, double variance) {
+    if (problem->rows - fit->count < CLUSTER_ROWS || problem->values > problem->rows)
+        return INFINITY;
+    cluster all = {0}, shared = {0};
+    for (size_t i = 0; i < problem->rows; i++) {
+        if (fit->kept[i] != 0)
+            continue;
+        const double r = fit->point.residuals[i] * (fit->precision ? fit->precision[i] : 1);
+        all = (cluster){all.count + 1, all.sum + fabs(r), all.squares + r * r, all.above + (r > 0)};
+        if (other->kept[i] == 0)
+            shared = (cluster){shared.count + 1, shared.sum + fabs(r), shared.squares + r * r,
+                               shared.above + (r > 0)};
+    }
+    const double rows = (double)problem->rows;
+    const double price = cluster_cost(all, rows, variance) - cluster_cost(shared, rows, variance);
+    return price >= 0 ? price : INFINITY;
 }
 
 /* The negative log likelihood of a fit on the `rows` that it or its opponent keeps, as if its
@@ -65,8 +112,11 @@ static double cost(const tf_screen *screen, const tf_trimmed *fit, const tf_trim
     const double log_variance = tf_max(log(fit->point.objective / dof) + 2 * log_sd,
                                        2 * log(screen->tester.resolution / 3.5 + 1e-300));
     const double allowance = trimming_allowance(rows, rows - (double)fit->count, dof, width);
-    return (rows * width - p) * (log_variance + allowance) / 2 +
-           (fit->noise_is_free ? tf_noise_penalty(fit->noise) : 0);
+    const double half = (rows * width - p) / 2;
+    return half * log_variance +
+           tf_min(half * allowance,
+                  cluster_price(problem, fit, other, fit->point.objective / dof)) +
+           (fit->noise_is_free ? fit->surcharge : 0);
 }
 
 /* How far another curve lies from the best on the rows that the best keeps, as a chi-square. */
@@ -155,18 +205,19 @@ static bool is_seen(tf_screen *screen) {
 }
 
 /* Brings a fit that was made for other noise to a robust fit under a growing law. */
-static bool adapt_to_law(tf_screen *screen, tf_noise_law law) {
+static bool adapt_to_law(tf_screen *screen, tf_noise_law law, int rounds) {
     tf_problem *const problem = screen->tester.problem;
     tf_trimmed *const work = &screen->work;
-    tf_noise noise = tf_plain_noise(problem, law == TF_ANY_NOISE ? TF_POISSON : law);
+    tf_laws *const laws = &screen->tester.laws;
+    const tf_verdict *const guess =
+        law == TF_ANY_NOISE ? tf_judge_laws_robustly(laws, work->point.residuals) : NULL;
+    if (guess && problem->rows > SURE_ROWS && !(guess->cost < laws->verdicts[0].cost + LAW_SLACK))
+        return false;
+    const tf_noise noise = guess ? guess->noise : tf_plain_noise(problem, law);
+    tf_set_noise(&screen->tester, work, noise);
     tf_criterion criterion = tf_s_criterion(problem, TF_SCALE_LOSS, NAN);
     criterion.tolerance = 0.01;
-    for (int round = 0; round < PILOT_ROUNDS; round++) {
-        /* The residuals of a fit for constant noise favour constant noise, hence the slack. */
-        if (law == TF_ANY_NOISE && round == 0 &&
-            !(tf_choose_noise(problem, work->point.residuals, NULL, &noise) > -2))
-            return false;
-        tf_set_noise(&screen->tester, work, noise);
+    for (int round = 0; round < rounds; round++) {
         problem->precision = work->precision;
         work->point.scale = 0;
         tf_score(problem, &criterion, &work->point);
@@ -174,6 +225,7 @@ static bool adapt_to_law(tf_screen *screen, tf_noise_law law) {
             tf_m_criterion((tf_loss){TF_BISQUARE, 3.5}, work->point.scale);
         tf_score(problem, &efficient, &work->point);
         tf_descend(problem, &efficient, &work->point, (tf_limits){3, 1e-2, INFINITY});
+        tf_set_noise(&screen->tester, work, noise);
     }
     return tf_running(problem->job);
 }
@@ -212,7 +264,7 @@ void tf_run_chain(tf_screen *screen, const double *params, tf_noise_law law, tf_
     work->noise_is_free = law == TF_ANY_NOISE;
     if (law == TF_CONSTANT || !tf_can_screen(problem))
         tf_set_noise(&screen->tester, work, tf_plain_noise(problem, law));
-    else if (!adapt_to_law(screen, law))
+    else if (!adapt_to_law(screen, law, start == TF_FROM_ALL ? 0 : PILOT_ROUNDS))
         return;
     keep_first_rows(screen, start);
     if (best->count == work->count && best->noise.law == law &&
@@ -223,12 +275,10 @@ void tf_run_chain(tf_screen *screen, const double *params, tf_noise_law law, tf_
     bool leading = false;
     for (int link = 0; link < CHAIN_LENGTH && tf_running(problem->job); link++) {
         tf_refit(&screen->tester, work, REFIT);
-        if (is_seen(screen) && best->count > 0 && !leading)
-            break;
         const size_t passed = tf_test_rows(&screen->tester, work, INFINITY, screen->passed);
         leading |= challenge(screen, leading);
         /* Among very many rows, a few keep crossing the threshold, and hardly matter. */
-        if (passed < tf_majority(problem) ||
+        if (is_seen(screen) || passed < tf_majority(problem) ||
             count_changes(screen->passed, work->kept, n) <= n / 500)
             break;
         TF_SWAP(double *, work->kept, screen->passed);
@@ -249,10 +299,20 @@ void tf_screen_finish(tf_screen *screen) {
         }
     }
 
+    /* A law that is merely plausible may acquit a row, but it takes more to set the weights. */
+    tf_laws *const laws = &screen->tester.laws;
+    if (laws->problem) {
+        const tf_verdict *const verdict = tf_judge_laws(laws, &best->point, best->kept);
+        const bool clear =
+            verdict->cost < laws->verdicts[0].cost - LAW_MARGIN && tf_screen_is_noisy(screen);
+        tf_set_noise(&screen->tester, best,
+                     clear ? verdict->noise : tf_plain_noise(problem, TF_CONSTANT));
+        best->noise_is_free = false;
+    }
+
     for (int i = 0; i < REWEIGHTINGS && best->noise.law != TF_CONSTANT; i++) {
         const double before = best->point.objective;
         tf_refit(&screen->tester, best, (tf_limits){30, 1e-10, INFINITY});
-        best->noise_is_free = false;
         if (fabs(best->point.objective - before) <= 1e-6 * before)
             break;
     }
@@ -262,4 +322,13 @@ void tf_screen_finish(tf_screen *screen) {
 double tf_screen_sigma(const tf_screen *screen) {
     const double dof = tf_freedom(screen->tester.problem, &screen->best);
     return dof > 0 ? sqrt(screen->best.point.objective / dof) : NAN;
+}
+
+bool tf_screen_is_noisy(const tf_screen *screen) {
+    const tf_problem *const problem = screen->tester.problem;
+    bool noisy = false;
+    for (size_t i = 0; i < problem->rows && !noisy; i++)
+        noisy = screen->best.kept[i] * tf_modulus(problem, screen->best.point.residuals, i) >
+                screen->tester.resolution;
+    return noisy;
 }

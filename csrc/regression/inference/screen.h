@@ -40,4 +40,7 @@ void tf_screen_finish(tf_screen *screen);
 /* The best fit's noise level for a row of precision 1. */
 double tf_screen_sigma(const tf_screen *screen);
 
+/* Whether the best fit leaves more than rounding in a kept row. */
+bool tf_screen_is_noisy(const tf_screen *screen);
+
 #endif

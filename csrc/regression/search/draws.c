@@ -5,6 +5,7 @@
 #include "regression/search/search.h"
 
 enum { SUBSETS = 2 };
+#define PATTERN 1.7   /* lenient, since it only decides whether to search on */
 #define PROGRESS 0.98 /* a round must lower the best objective to this share to count */
 
 typedef struct {
@@ -200,7 +201,10 @@ static bool follow_leader(explorer *e) {
     tf_copy(e->best_weights, problem->weights, problem->rows);
     tf_spread(problem, e->best_weights);
     tf_copy(e->best_sizes, tf_sizes(problem, e->best.residuals), problem->rows);
-    return tf_has_pattern(problem, e->best.residuals, s->criterion.kind == TF_LS);
+    const double softness = s->criterion.kind == TF_LS  ? INFINITY
+                            : s->criterion.kind == TF_M ? 3 * s->criterion.scale
+                                                        : 0;
+    return tf_serial_correlation(problem, e->best.residuals, NULL, softness) > PATTERN;
 }
 
 void tf_search_draws(tf_searcher *s) {

@@ -2,7 +2,7 @@
  * moves it at random by a few standard errors; then it descends. */
 #include "regression/search/search.h"
 
-enum { HOPS_PER_BASE = 6, TRIES = 3 };
+enum { HOPS_PER_BASE = 6, TRIES = 3, STEPS = 8 };
 
 typedef struct {
     tf_searcher *s;
@@ -32,9 +32,9 @@ static bool settle_on(hopper *h, size_t member) {
     tf_lsq_form(&problem->lsq, jacobian, problem->weights, problem->weights, h->base.residuals);
     tf_lsq_factor(&problem->lsq, NULL, TF_PIVOT_FOR_STEPS);
     tf_lsq_root_inverse(&problem->lsq, 0, h->root);
-    h->spread = s->criterion.h > 0 && (s->criterion.kind == TF_LTS || s->criterion.kind == TF_LMEDS)
-                    ? sqrt(h->base.scale)
-                    : h->base.scale;
+    h->spread = tf_is_jagged(&s->criterion) ? sqrt(h->base.scale)
+                : s->criterion.kind == TF_M ? s->criterion.scale
+                                            : h->base.scale;
     return true;
 }
 
@@ -66,8 +66,9 @@ static void hop(hopper *h) {
     tf_searcher *const s = h->s;
     tf_problem *const problem = s->problem;
     const size_t p = problem->params;
-    const bool pulling = h->rejected_count > 0 && tf_chance(problem->job, 0.4);
-    const double size = tf_log_uniform(problem->job, 1.5, 10);
+    const bool pulling =
+        h->rejected_count > 0 && tf_chance(problem->job, tf_is_jagged(&s->criterion) ? 0.1 : 0.5);
+    const double size = tf_log_uniform(problem->job, 1, 7);
 
     s->point.objective = INFINITY;
     s->point.scale = h->base.scale;
@@ -85,8 +86,8 @@ static void hop(hopper *h) {
             tf_beats(problem, &s->criterion, &h->candidate, &s->point))
             TF_SWAP(tf_point, s->point, h->candidate);
     }
-    const double bar = tf_min(tf_pool_bar(&s->pool)->objective, 1.3 * tf_pool_best(&s->pool));
-    tf_descend(problem, &s->criterion, &s->point, TF_ROUGHLY(8, bar));
+    const double bar = tf_min(tf_pool_bar(&s->pool)->objective, 1.1 * tf_pool_best(&s->pool));
+    tf_descend(problem, &s->criterion, &s->point, TF_ROUGHLY(STEPS, bar));
     tf_pool_offer(&s->pool, &s->point);
 }
 
@@ -108,7 +109,7 @@ void tf_search_hops(tf_searcher *s, size_t hops) {
 
     for (size_t done = 0; done < hops && tf_searching(s); done += HOPS_PER_BASE) {
         const size_t member =
-            done == 0 || tf_chance(job, 0.4) ? 0 : tf_random_below(job, s->pool.count);
+            done == 0 || tf_chance(job, 0.25) ? 0 : tf_random_below(job, s->pool.count);
         if (!settle_on(&h, member))
             continue;
         for (size_t i = done; i < tf_fewer(done + HOPS_PER_BASE, hops) && tf_searching(s); i++)

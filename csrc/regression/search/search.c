@@ -8,10 +8,6 @@ enum {
 };
 #define ROUGH_SCALE 3e-3 /* an M-scale good to about 1e-5 */
 
-static bool is_jagged(const tf_criterion *criterion) {
-    return criterion->kind == TF_LTS || criterion->kind == TF_LMEDS;
-}
-
 /* Marks the rows of the dummy columns that a subsample of `rows` could miss. */
 static const double *rare_rows(tf_problem *problem, size_t rows) {
     const tf_matrix design = tf_jacobian(problem, NULL, false);
@@ -35,14 +31,15 @@ static bool init_searcher(tf_searcher *s, tf_problem *problem, tf_criterion crit
                           tf_search_plan plan) {
     criterion.tolerance = ROUGH_SCALE;
     const size_t budget = plan.effort->max_calls;
-    *s = (tf_searcher){problem,
-                       criterion,
-                       plan,
-                       budget ? budget : SIZE_MAX,
-                       tf_new_pool(problem, POOL, is_jagged(&criterion) ? 1e-6 : 1e-3),
-                       tf_new_point(problem),
-                       tf_new_point(problem),
-                       {0}};
+    *s = (tf_searcher){
+        problem,
+        criterion,
+        plan,
+        budget ? budget : SIZE_MAX,
+        tf_new_pool(problem, POOL, tf_is_jagged(&criterion) && tf_is_affine(problem) ? 1e-6 : 1e-3),
+        tf_new_point(problem),
+        tf_new_point(problem),
+        {0}};
     return tf_elemental_init(&s->subsets, problem->job, problem->values,
                              problem->model->linear_count);
 }
@@ -85,19 +82,23 @@ static void converge(tf_searcher *s, size_t count) {
     s->pool = refined;
 }
 
-/* The jagged criteria have many shallow minima around each deep one. */
-static size_t hop_count(const tf_searcher *s) {
+/* A few hops mend a fit that has given up a stretch of good rows. Finding the very lowest of a
+ * jagged criterion's minima takes many more, and is only worth it on all rows. */
+static size_t hop_count(const tf_searcher *s, bool on_all_rows) {
     const tf_problem *const problem = s->problem;
-    if (s->criterion.kind == TF_LS || s->criterion.kind == TF_M)
+    const size_t p = tf_fewer(problem->params, 8);
+    if (s->criterion.kind == TF_LS)
         return 0;
-    size_t hops = !s->plan.exhaustive ? 3 : is_jagged(&s->criterion) ? 60 : 10;
-    if (tf_is_affine(problem))
-        hops = s->criterion.kind == TF_LMEDS ? 400 : hops / 3;
-    hops *= tf_fewer(problem->params, 30);
-    return problem->model->costly ? hops / 10 : hops;
+    if (!s->plan.exhaustive || !on_all_rows)
+        return (problem->model->costly ? 1 : 3) * tf_fewer(problem->params, 50);
+    const size_t hops =
+        s->criterion.kind == TF_LMEDS ? (tf_is_affine(problem) ? 300 * p * p : 70 * p)
+        : s->criterion.kind == TF_LTS ? (tf_is_affine(problem) ? 3 * p * p * p : 35 * p)
+                                      : (tf_is_affine(problem) ? 3 : 12) * p;
+    return problem->model->costly ? hops / 4 : hops;
 }
 
-static void search_sample(tf_searcher *s) {
+static void search_sample(tf_searcher *s, bool on_all_rows) {
     const tf_problem *const problem = s->problem;
     use_starts(s);
     if (s->plan.effort->evolve) {
@@ -116,7 +117,7 @@ static void search_sample(tf_searcher *s) {
     } else {
         tf_search_draws(s);
     }
-    tf_search_hops(s, hop_count(s));
+    tf_search_hops(s, hop_count(s, on_all_rows));
     converge(s, problem->model->costly ? 2 : POOL / 2);
 }
 
@@ -129,11 +130,11 @@ tf_pool tf_search(tf_problem *problem, const tf_criterion *criterion, tf_search_
         return (tf_pool){0};
 
     if (problem->rows <= 2 * rows) {
-        search_sample(&whole);
+        search_sample(&whole, true);
     } else if (tf_subsample(&sample, problem, rows,
                             tf_is_affine(problem) ? rare_rows(problem, rows) : plan.wanted) &&
                init_searcher(&part, &sample, tf_rescaled(*criterion, problem, &sample), plan)) {
-        search_sample(&part);
+        search_sample(&part, false);
         /* The more rows there are, the more surely the first few steps show the winner. */
         const size_t finalists = problem->rows > 50 * rows ? 1 : problem->rows > 10 * rows ? 2 : 3;
         tf_pool scored = tf_new_pool(problem, POOL, whole.pool.closeness);
@@ -143,9 +144,10 @@ tf_pool tf_search(tf_problem *problem, const tf_criterion *criterion, tf_search_
         tf_pool_refine(&scored, finalists, problem, &whole.criterion, TF_ROUGHLY(4, INFINITY),
                        &whole.point, &whole.pool);
         if (whole.pool.count == 0) /* they all fail on rows outside the subsample */
-            search_sample(&whole);
+            search_sample(&whole, true);
         if (plan.exhaustive)
-            tf_search_hops(&whole, hop_count(&whole) * rows / problem->rows);
+            tf_search_hops(&whole, (size_t)((double)hop_count(&whole, true) *
+                                            tf_square(2 * (double)rows / (double)problem->rows)));
     }
     if (whole.pool.count == 0)
         tf_fail(problem->job, TF_NOT_FINITE);

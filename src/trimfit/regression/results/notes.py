@@ -19,6 +19,7 @@ class NoteKind(StrEnum):
     LACK_OF_FIT = "lack_of_fit"
     TOO_FEW_TO_TEST = "too_few_to_test"
     RESTS_ON_ONE_ROW = "rests_on_one_row"
+    HEAVY_TAILS = "heavy_tails"
 
 
 BITS = {kind: 1 << place for place, kind in enumerate(NoteKind)}
@@ -40,6 +41,7 @@ _MESSAGES = {
     ),
     NoteKind.TOO_FEW_TO_TEST: "There are too few rows to tell an outlier, so none was sought.",
     NoteKind.RESTS_ON_ONE_ROW: "Part of the fit rests on a single row, which nothing can check.",
+    NoteKind.HEAVY_TAILS: "The noise has heavy tails, so rows are weighted down gradually.",
 }
 
 
@@ -64,7 +66,7 @@ class Note:
     @property
     def casts_doubt(self) -> bool:
         """Whether the estimates or their intervals may be wrong."""
-        return self.kind not in (NoteKind.EXACT_FIT, NoteKind.TOO_FEW_TO_TEST, NoteKind.AT_BOUND)
+        return self.kind not in ("at_bound", "exact_fit", "heavy_tails", "too_few_to_test")
 
     def __str__(self) -> str:
         return self.message
