@@ -1,8 +1,8 @@
-/* Basin hopping around the best minima. A hop either pulls the fit through one rejected row, or
- * moves it at random by a few standard errors; then it descends. */
+/* Basin hopping, in short walks from the best minima. A hop either pulls the fit through one
+ * rejected row, or moves it at random by a few standard errors; then it descends. */
 #include "regression/search/search.h"
 
-enum { HOPS_PER_BASE = 6, TRIES = 3, STEPS = 8 };
+enum { WALK = 30, TRIES = 3, STEPS = 8 };
 
 typedef struct {
     tf_searcher *s;
@@ -10,14 +10,13 @@ typedef struct {
     double *jacobian, *root; /* at the base; root root' is the inverse Gram matrix */
     double *direction;
     size_t *rejected, rejected_count;
-    double spread; /* the size of the residuals that count at the base */
+    double temperature; /* the share by which a hop may typically go uphill */
+    double spread;      /* the size of the residuals that count at the base */
 } hopper;
 
-static bool settle_on(hopper *h, size_t member) {
+static void look_around(hopper *h) {
     tf_searcher *const s = h->s;
     tf_problem *const problem = s->problem;
-    if (!tf_pool_fetch(&s->pool, member, problem, &s->criterion, &h->base))
-        return false;
     const tf_matrix jacobian = tf_jacobian(problem, h->base.params, false);
     if (h->jacobian)
         tf_copy(h->jacobian, jacobian.data, problem->params * problem->stride);
@@ -35,7 +34,6 @@ static bool settle_on(hopper *h, size_t member) {
     h->spread = tf_is_jagged(&s->criterion) ? sqrt(h->base.scale)
                 : s->criterion.kind == TF_M ? s->criterion.scale
                                             : h->base.scale;
-    return true;
 }
 
 /* The least change, in the metric of the kept rows, that fits a rejected row exactly. */
@@ -68,7 +66,7 @@ static void hop(hopper *h) {
     const size_t p = problem->params;
     const bool pulling =
         h->rejected_count > 0 && tf_chance(problem->job, tf_is_jagged(&s->criterion) ? 0.1 : 0.5);
-    const double size = tf_log_uniform(problem->job, 1, 7);
+    const double size = tf_log_uniform(problem->job, 0.8, tf_is_affine(problem) ? 15 : 7);
 
     s->point.objective = INFINITY;
     s->point.scale = h->base.scale;
@@ -86,9 +84,15 @@ static void hop(hopper *h) {
             tf_beats(problem, &s->criterion, &h->candidate, &s->point))
             TF_SWAP(tf_point, s->point, h->candidate);
     }
-    const double bar = tf_min(tf_pool_bar(&s->pool)->objective, 1.1 * tf_pool_best(&s->pool));
+    /* Metropolis's rule, with the threshold drawn first so that a hopeless descent can stop. */
+    const double bar = h->base.objective * (1 - h->temperature * log(1 - tf_uniform(problem->job)));
     tf_descend(problem, &s->criterion, &s->point, TF_ROUGHLY(STEPS, bar));
     tf_pool_offer(&s->pool, &s->point);
+    if (s->point.objective < bar &&
+        fabs(s->point.objective - h->base.objective) > s->pool.closeness * bar) {
+        TF_SWAP(tf_point, h->base, s->point);
+        look_around(h);
+    }
 }
 
 void tf_search_hops(tf_searcher *s, size_t hops) {
@@ -97,22 +101,22 @@ void tf_search_hops(tf_searcher *s, size_t hops) {
     const size_t p = problem->params;
     if (hops == 0 || s->pool.count == 0)
         return;
-    hopper h = {s,
-                tf_new_point(problem),
-                tf_new_point(problem),
-                tf_is_affine(problem) ? NULL : TF_NEW(job, double, p * problem->stride),
-                TF_NEW(job, double, p *p),
-                TF_NEW(job, double, p),
-                TF_NEW(job, size_t, problem->rows),
-                0,
-                0};
+    hopper h = {.s = s,
+                .base = tf_new_point(problem),
+                .candidate = tf_new_point(problem),
+                .jacobian = tf_is_affine(problem) ? NULL : TF_NEW(job, double, p * problem->stride),
+                .root = TF_NEW(job, double, p *p),
+                .direction = TF_NEW(job, double, p),
+                .rejected = TF_NEW(job, size_t, problem->rows)};
 
-    for (size_t done = 0; done < hops && tf_searching(s); done += HOPS_PER_BASE) {
-        const size_t member =
-            done == 0 || tf_chance(job, 0.25) ? 0 : tf_random_below(job, s->pool.count);
-        if (!settle_on(&h, member))
+    const size_t length = tf_fewer(WALK, hops / 2 + 1);
+    for (size_t done = 0; done < hops && tf_searching(s); done += length) {
+        const size_t member = done == 0 ? 0 : tf_random_below(job, s->pool.count);
+        if (!tf_pool_fetch(&s->pool, member, problem, &s->criterion, &h.base))
             continue;
-        for (size_t i = done; i < tf_fewer(done + HOPS_PER_BASE, hops) && tf_searching(s); i++)
+        h.temperature = tf_log_uniform(job, 0.03, 0.5);
+        look_around(&h);
+        for (size_t i = done; i < tf_fewer(done + length, hops) && tf_searching(s); i++)
             hop(&h);
     }
 }

@@ -86,14 +86,14 @@ static void converge(tf_searcher *s, size_t count) {
  * jagged criterion's minima takes many more, and is only worth it on all rows. */
 static size_t hop_count(const tf_searcher *s, bool on_all_rows) {
     const tf_problem *const problem = s->problem;
-    const size_t p = tf_fewer(problem->params, 8);
+    const size_t p = tf_fewer(problem->params, tf_is_affine(problem) ? 6 : 20);
     if (s->criterion.kind == TF_LS)
         return 0;
     if (!s->plan.exhaustive || !on_all_rows)
         return (problem->model->costly ? 1 : 3) * tf_fewer(problem->params, 50);
     const size_t hops =
-        s->criterion.kind == TF_LMEDS ? (tf_is_affine(problem) ? 300 * p * p : 70 * p)
-        : s->criterion.kind == TF_LTS ? (tf_is_affine(problem) ? 3 * p * p * p : 35 * p)
+        s->criterion.kind == TF_LMEDS ? (tf_is_affine(problem) ? 150 * p * p : 110 * p)
+        : s->criterion.kind == TF_LTS ? (tf_is_affine(problem) ? 100 + p * p * p * p : 35 * p)
                                       : (tf_is_affine(problem) ? 3 : 12) * p;
     return problem->model->costly ? hops / 4 : hops;
 }

@@ -44,7 +44,7 @@ void tf_search_subsets(tf_searcher *s) {
         start_from_rows(s, problem->weights);
 
     const size_t starts = start_count(s, rank);
-    tf_pool raw = tf_new_pool(problem, tf_fewer(starts / 8 + 8, 100), 0);
+    tf_pool raw = tf_new_pool(problem, tf_fewer(starts / 8 + 8, 400), 0);
     /* The residuals at 0 are y, less whatever the model adds that is not fitted. */
     tf_fill(s->other.params, 0, p);
     if (!tf_evaluate(problem, &s->other))
