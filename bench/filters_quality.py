@@ -102,6 +102,14 @@ def other_echoes_table() -> str:
     return table(["", *ECHO_CASES], rows)
 
 
+def double_talk_table() -> str:
+    rows = []
+    for talker in (-10, 0, 10):
+        removed = [streams.echo_removed(filters.TAPA(128), seed, talker) for seed in range(50)]
+        rows.append(_decibels([talker, *np.percentile(removed, [50, 10])]))
+    return table(["Near-end level over the echo", "Median", "Worst tenth, at most"], rows)
+
+
 def cost_of_trimming_table() -> str:
     rows = []
     for taps, step in product([16, 128], ["auto", 0.05]):
@@ -148,5 +156,11 @@ def forecasting_table() -> str:
 
 
 if __name__ == "__main__":
-    for report in (echo_table, cost_of_trimming_table, forecasting_table, other_echoes_table):
+    for report in (
+        echo_table,
+        other_echoes_table,
+        double_talk_table,
+        cost_of_trimming_table,
+        forecasting_table,
+    ):
         print(report(), end="\n\n", flush=True)

@@ -10,6 +10,8 @@ from scipy import signal, stats
 from bench import datasets
 from trimfit import filters
 
+ECHO_SAMPLES = 40_000
+DOUBLE_TALK = slice(12_000, 20_000)
 RECORD_EVERY = 100  # samples between two measurements of the misalignment
 
 #: name: (input, disturbance)
@@ -56,14 +58,14 @@ def room_paths(taps: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def echo(
-    case: str, seed: int, *, room_taps: int | None = None, snr: float = 30, n: int = 40_000
+    case: str, seed: int, *, room_taps: int | None = None, snr: float = 30, talker: float = 0
 ) -> Echo:
     """One of ECHO_CASES. Halfway, G.168 path D2 changes to D5, or one room path to another.
 
     Impulses are Gaussian at 30 times the echo's sd. Bursts are such impulses in 2% of 20-sample
-    blocks. Double-talk is a second voice at the echo's level, from 30% to 50% of the run.
+    blocks. Double-talk is a second voice, `talker` dB above the echo, over DOUBLE_TALK.
     """
-    rng = np.random.default_rng(seed)
+    n, rng = ECHO_SAMPLES, np.random.default_rng(seed)
     source, disturbance = ECHO_CASES[case]
     if room_taps:
         paths = room_paths(room_taps, rng)
@@ -80,13 +82,21 @@ def echo(
     d += level * 10 ** (-snr / 20) * rng.standard_normal(n)
 
     if disturbance == "double-talk":
-        voice = _voice("near_end", n // 5, rng)
-        d[n // 2 - len(voice) : n // 2] += level * voice / voice.std()
+        voice = _voice("near_end", len(d[DOUBLE_TALK]), rng)
+        d[DOUBLE_TALK] += level * 10 ** (talker / 20) * voice / voice.std()
     else:
         bursts = disturbance == "bursts"
         hit = np.repeat(rng.random(n // 20) < 0.02, 20) if bursts else rng.random(n) < disturbance
         d += hit * 30 * level * rng.standard_normal(n)
     return Echo(x, d, paths)
+
+
+def echo_removed(canceller: filters.LinearFilter, seed: int, talker: float = 0) -> float:
+    """By how many dB a new filter lowers the echo while both ends talk."""
+    call = echo("Speech, double-talk", seed, talker=talker)
+    truth = np.convolve(call.x, call.paths[0])[DOUBLE_TALK]
+    left = truth - canceller.run(call.x, call.d).output[DOUBLE_TALK]
+    return 10 * np.log10(truth.var() / left.var())
 
 
 def gaussian_learning(made: filters.LinearFilter, seeds: Iterable[int]) -> tuple[float, int]:

@@ -141,7 +141,7 @@ def _step(make: Maker) -> object:
 
 
 def _listed(values: dict[str, float]) -> str:
-    return ", ".join(f"{name} {value:.3g}" for name, value in values.items())
+    return ", ".join(f"{value:.3g} ({name})" for name, value in values.items())
 
 
 def _medians(curves: Curves, *names: str) -> dict[str, float]:
@@ -251,6 +251,7 @@ def forecasting(report: Report) -> None:
         report.curves(figure, shown, "test MSE", "Learning curves.")
         report.add(f"Table {number}, the final test MSE:")
         report.finals(makers, shown, paper)
+    report.add("As in Table 3, a few huge impulses rule the means of the untrimmed filters.")
     centres = dictionary_growth(report, makers)
 
     final = _medians(curves, *FORECASTERS)

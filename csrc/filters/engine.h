@@ -14,7 +14,7 @@ typedef struct {
     double *outputs; /* under the present weights: carried forward, never recomputed */
     double *trust;   /* 0 for a row not to learn from; else the factor on its squared error */
     double *gram;    /* (rows, padded rows): gram[j][i] is the effect of gain j on output i */
-    double *system;  /* the symmetric matrix to normalise by; `gram`, unless centres merge */
+    double *system;  /* the symmetric matrix to normalise by: `gram`, or that of the anchors */
     double *totals;  /* the gains that each row has had so far */
     double *factor;  /* (rows, rows) of workspace */
 } tf_window;
@@ -50,6 +50,7 @@ typedef struct {
     bool normalized;
     bool monitored; /* the monitor runs, as it must if anything is automatic */
     bool leaks, correntropy;
+    bool has_novelty; /* a row far from every centre has a trust between 0 and 1 */
 } tf_form;
 
 typedef struct {

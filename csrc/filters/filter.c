@@ -119,6 +119,7 @@ static tf_status build(tf_filter *f, const tf_filter_options *o) {
                      (o->normalized && o->regularization == TF_AUTO),
         .leaks = o->leakage > 0,
         .correntropy = o->width > 0,
+        .has_novelty = o->engine == TF_KERNEL && o->keep == TF_AUTO,
     };
     f->run = engine->choose(f);
     f->pace = tf_choose_pace(o);

@@ -12,10 +12,9 @@
 
 static void compare_with_window(const tf_filter *f, const double *points, const double *x,
                                 double *values) {
-    for (size_t k = 0; k < f->form.rows; k += TF_LANES)
-        v_store(values + k,
-                v_under(similarity(&f->dictionary, points + k, TF_PADDED(f->form.rows), x), k,
-                        f->form.rows));
+    const size_t rows = f->form.rows;
+    for (size_t k = 0; k < rows; k += TF_LANES)
+        v_store(values + k, similarity(&f->dictionary, points + k, TF_PADDED(rows), x));
 }
 
 /* The multiple of a centre that comes closest to the point x, in the kernel's space. */
@@ -144,7 +143,7 @@ static tf_status learn(tf_filter *f, tf_sample *s, const tf_terms *terms, double
             d->coefficients[(int64_t)f->slots[k] - 1] += update.gains[k];
 
     if (f->options.step == TF_AUTO && !s->outlier) {
-        const double pull = recent_change * update.errors[0];
+        const double pull = recent_change * (s->target[0] - s->output[0]);
         f->progress.pull_sum += pull;
         f->progress.pull += pull * pull;
     }
@@ -173,7 +172,7 @@ static tf_status take(tf_filter *f, tf_sample *s) {
     const double novelty = compares ? project_on(f, found.nearest, x).loss / energy : 1;
     const double trust = 1 / (1 + novelty * m->target_level * m->precision);
 
-    push_row(&f->window, s, 0, f->options.keep == TF_AUTO ? trust : 1, f->form.rows);
+    push_row(&f->window, s, 0, f->form.has_novelty ? trust : 1, f->form.rows);
     push_point(f, f->points, s->learns ? x : NULL);
     push(f->window.totals, 0, f->form.rows);
     shift_in(f->slots, f->slots, 0, f->form.rows);
@@ -183,7 +182,12 @@ static tf_status take(tf_filter *f, tf_sample *s) {
     }
     const double credible = tf_lesser(squared_error(s, 1), TF_CUTOFF * m->variance / trust);
     const double benefit = compares ? LASTING_SHARE * credible * novelty / energy : 0;
-    return learn(f, s, &terms, energy, link_row(f, x, choose_anchor(f, x, &found, benefit)));
+
+    /* An outlier gets no centre, which would waste the budget and make its region look known. */
+    const bool doubtful = f->form.has_novelty && compares && terms.limit >= 0 &&
+                          trust * squared_error(s, 1) > terms.limit;
+    const size_t slot = doubtful ? found.nearest : choose_anchor(f, x, &found, benefit);
+    return learn(f, s, &terms, energy, link_row(f, x, slot));
 }
 
 static tf_status run(tf_filter *f, const tf_block *block) {

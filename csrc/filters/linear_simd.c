@@ -148,7 +148,11 @@ TF_INLINE tf_status run_one_row(tf_filter *f, const tf_block block, tf_form z) {
 
 /* The common forms get code of their own. */
 TF_INLINE tf_form plain(size_t rows, bool normalized, bool monitored) {
-    return (tf_form){rows, 1, true, normalized, monitored, false, false};
+    return (tf_form){.rows = rows,
+                     .parts = 1,
+                     .scalar_input = true,
+                     .normalized = normalized,
+                     .monitored = monitored};
 }
 
 static tf_status run_default(tf_filter *f, const tf_block *block) {

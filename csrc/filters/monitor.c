@@ -3,20 +3,21 @@
 #include "robust/select.h"
 
 #define MEDIAN_TO_VARIANCE 2.198109338317732 /* 1 / the median of chi-squared(1) */
-#define LEAST_MISFIT 1e-5                    /* doubt stays between these, in noise variances */
+#define LEAST_MISFIT 1e-8                    /* doubt stays between these, in noise variances */
 #define GREATEST_MISFIT 8.0
 
 #define VOTES_FOR_A_RISE 8
 #define LOUD_TARGET 25.0 /* times the typical squared target */
 #define PATIENCE 16      /* a level is given up after a quiet run of so many times its tenure */
 
-#define AGREEMENT_RATE 0.25
+#define AGREEMENT_RATE 0.08
 #define MISFIT_PER_AGREEMENT 3.0 /* a stretch of pure misfit has a cosine of about 1/3 */
+#define TELLING_MISFIT 0.25      /* under this share of the error, a cosine counts for less */
 #define FASTEST_RISE 32.0        /* of doubt in one stretch, which bounds a false alarm's harm */
 
-#define SUM_MEMORY 256.0       /* samples */
-#define STALE_CORRELATION 0.35 /* half of what a change to an unrelated system gives */
-#define SURPRISE 8.0           /* how much more misfit than expected that must point to */
+#define SUM_MEMORY 256.0      /* samples */
+#define STALE_CORRELATION 0.5 /* a change to an unrelated system gives 0.7 */
+#define SURPRISE 8.0          /* how much more misfit than expected that must point to */
 
 tf_pace tf_choose_pace(const tf_filter_options *options) {
     const double size = (double)(options->taps * options->inputs);
@@ -32,12 +33,12 @@ tf_pace tf_choose_pace(const tf_filter_options *options) {
         pace.threshold = 0.15;
         pace.ridge = 0.3;
     } else {
-        /* The cosine of two random directions has the standard deviation 1 / sqrt(size). */
+        /* With more weights, cosines are smaller, whether they come from misfit or from chance. */
         pace.warm_up = (int64_t)size + TF_REVIEW;
         pace.stretch = (int64_t)tf_greater(48, 8.5 * sqrt(size));
         pace.decay = 0.8 / (size + 2);
         pace.gain = tf_lesser(1.6, 0.1 * sqrt(size));
-        pace.threshold = tf_lesser(0.8, 0.2 + 2 / sqrt(size));
+        pace.threshold = tf_lesser(0.6, 1.35 / sqrt(sqrt(size)));
         pace.longest_step = tf_lesser(1, 2.0 / options->window);
         pace.ridge = 0.02;
     }
@@ -49,9 +50,10 @@ static void weigh_loud_row(tf_monitor *monitor, const tf_pace *pace, double squa
     const bool echoed = squared_target > LOUD_TARGET * monitor->target_level;
     monitor->votes += echoed ? 1 : -(monitor->votes > 0);
     monitor->loud += 1;
-    if (monitor->votes >= VOTES_FOR_A_RISE || monitor->loud > 2 * (pace->fill + TF_REVIEW))
-        monitor->tenure = monitor->count =
-            0; /* errors at the old level say nothing about this one */
+    if (monitor->votes >= VOTES_FOR_A_RISE || monitor->loud > 2 * (pace->fill + TF_REVIEW)) {
+        monitor->tenure = 0;
+        monitor->count = 0; /* errors at the old level say nothing about this one */
+    }
 }
 
 /* If the errors fell with the input, the whole stream got softer and the power should follow
@@ -105,12 +107,15 @@ static bool is_stale(tf_monitor *monitor, const tf_pace *pace) {
 
 void tf_monitor_steer(tf_monitor *monitor, const tf_pace *pace, double cosine) {
     monitor->stretch = 0;
+    if (monitor->variance <= 0) /* every error so far was 0 */
+        return;
     monitor->agreement += AGREEMENT_RATE * (cosine - monitor->agreement);
 
     const double total = monitor->variance / monitor->power;
     const double shown = MISFIT_PER_AGREEMENT * (monitor->agreement - pace->threshold) * total;
-    const double doubt =
-        tf_lesser(monitor->doubt * exp(pace->gain * cosine), GREATEST_MISFIT * total);
+    const double weight = sqrt(tf_lesser(1, monitor->doubt / (TELLING_MISFIT * total)));
+    const double nudged = monitor->doubt * exp(pace->gain * weight * cosine);
+    const double doubt = tf_lesser(nudged, GREATEST_MISFIT * total);
     monitor->doubt = tf_greater(doubt, tf_lesser(shown, FASTEST_RISE * doubt));
     if (is_stale(monitor, pace))
         monitor->doubt = total / 2;

@@ -99,6 +99,19 @@ TF_INLINE void keep_smallest(tf_update *u, size_t keep, size_t rows) {
         break_ties(u, kept - keep, rows);
 }
 
+/* The automatic step is longer for a novel row, whose error is mostly misfit. */
+TF_INLINE void apply_step(tf_update *u, const tf_filter *f, const tf_terms *terms, tf_form z) {
+    for (size_t k = 0; k < z.rows; k += TF_LANES) {
+        tf_vec step = v_set(terms->step);
+        if (z.has_novelty && terms->is_steered) {
+            const tf_vec longest = v_set(f->pace.longest_step);
+            const tf_vec novelty = v_sub(v_set(1), v_load(f->window.trust + k));
+            step = v_min(longest, v_fma(longest, v_mul(novelty, novelty), step));
+        }
+        v_store(u->errors + k, v_mul(step, v_load(u->errors + k)));
+    }
+}
+
 /* Solves (system + ridge I) gains = errors on the kept rows, by L D L' factorisation.
  * An inverse pivot of 0 takes a row out. */
 TF_INLINE void project(tf_update *u, const tf_window *w, double ridge, size_t rows) {
@@ -191,9 +204,8 @@ TF_INLINE tf_status update_window(tf_update *u, const tf_filter *f, const tf_win
     s->outlier = u->kept[0] < 1 && !(automatic && terms->limit < 0);
 
     if (z.normalized) {
+        apply_step(u, f, terms, z);
         project(u, w, terms->ridge, z.rows);
-        for (size_t k = 0; k < z.rows; k += TF_LANES)
-            v_store(u->gains + k, v_mul(v_set(terms->step), v_load(u->gains + k)));
     } else if (!descend(u, f, z)) {
         return TF_DIVERGED;
     }

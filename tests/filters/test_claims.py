@@ -65,6 +65,10 @@ def test_the_default_beats_tuned_rivals_on_echo(case, best_rival):
     assert np.median(scores) < best_rival
 
 
+def test_echo_stays_cancelled_while_both_ends_talk():
+    assert np.median([streams.echo_removed(filters.TAPA(128), seed) for seed in range(10)]) > 20
+
+
 @pytest.mark.parametrize("taps", [16, 128])
 @pytest.mark.parametrize("step", ["auto", 0.05])
 def test_trimming_costs_little_under_gaussian_noise(taps, step):

@@ -221,11 +221,17 @@ def test_ten_million_samples_bring_no_drift():
     tapa, x = filters.TAPA(TAPS), noise(500_000)
     d = echo(x)
     levels = [misalignment(tapa.run(x, d, history=5000).history).mean() for _ in range(20)]
-    assert max(levels) < min(levels) + 2 < -55
+    assert max(levels[1:]) < levels[0] < -70
     assert_allclose(
         tapa.predict(x[:100]), tapa.run(x[:100], d[:100], adapt=False).output, atol=1e-12
     )
     assert samples_to_track(tapa) <= 2 * samples_to_track(trained(filters.TAPA))
+
+
+def test_a_kernel_filter_learns_where_inputs_are_rare():
+    x = noise(12_000)
+    run = kernel_filter().run(x, curve(x) + 0.05 * noise(12_000, seed=2))
+    assert run.outliers[8000:].mean() < 0.02
 
 
 @pytest.mark.parametrize(("offset", "sign"), [(0, 1), (0, -1), (20, 1)])

@@ -193,6 +193,12 @@ def from_state(state: State) -> Filter:
     ------
     ValueError
         If the state is damaged, or comes from a later release.
+
+    Examples
+    --------
+    >>> from trimfit import filters
+    >>> filters.from_state(filters.RLS(3).state()).taps
+    3
     """
     if not isinstance(state, dict):
         raise TypeError(f"state must be the dict that state() returned, not {type(state).__name__}")

@@ -70,7 +70,7 @@ class Run:
         axes.plot(np.where(self.outliers, np.nan, error), linewidth=0.6)
         axes.plot(flagged, error[flagged], ".", color="C3", markersize=3, label="left out")
         axes.set_ylabel("|error|" if is_complex else "error")
-        axes.legend(loc="upper right")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0)
 
     def _plot_learning(self, axes: "Axes") -> None:
         """Medians over blocks: they ignore impulses, yet show errors that stay large."""
