@@ -19,7 +19,7 @@ MODELS = ("sigmoid", "two exponentials", "peak", "sine")
 METHODS = ("s", "tau", "lts", "lmeds")
 
 
-def _bisquare(u: np.ndarray, c: float) -> np.ndarray:
+def bisquare(u: np.ndarray, c: float) -> np.ndarray:
     """ρ / ρ(∞)"""
     rest = 1 - np.minimum((u / c) ** 2, 1)
     return 1 - rest * rest * rest
@@ -29,7 +29,7 @@ def _m_scales(residuals: np.ndarray, c: float, ddof: int) -> np.ndarray:
     """Of each row, by the usual fixed-point iteration."""
     scale = np.median(np.abs(residuals), axis=1, keepdims=True) / 0.6745 + 1e-300
     for _ in range(100):
-        total = _bisquare(residuals / scale, c).sum(axis=1, keepdims=True)
+        total = bisquare(residuals / scale, c).sum(axis=1, keepdims=True)
         factor = np.sqrt(total / ((residuals.shape[1] - ddof) / 2))
         scale *= factor
         if np.abs(factor - 1).max() < 1e-5:
@@ -48,7 +48,7 @@ def objective(method: str, model, x: np.ndarray, y: np.ndarray, params: np.ndarr
     scale = _m_scales(residuals, 1.54764 if method == "s" else 1.56, p)
     if method == "s":
         return scale[:, 0]
-    return scale[:, 0] * np.sqrt(_bisquare(residuals / scale, 6.08).mean(axis=1) * 6.08**2 / 6)
+    return scale[:, 0] * np.sqrt(bisquare(residuals / scale, 6.08).mean(axis=1) * 6.08**2 / 6)
 
 
 def evolve(method: str, model, x, y, bounds, **options) -> float:

@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from trimfit._config import show_config as show_config
+    from trimfit.regression.batch.arrays import fit_many as fit_many
+    from trimfit.regression.batch.groups import fit_groups as fit_groups
     from trimfit.regression.engine import FitError as FitError
     from trimfit.regression.linear import fit_linear as fit_linear
     from trimfit.regression.methods import DE as DE
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from trimfit.regression.methods import Tau as Tau
     from trimfit.regression.nonlinear import fit as fit
     from trimfit.regression.results.fit import Fit as Fit
+    from trimfit.regression.results.fits import Fits as Fits
     from trimfit.regression.results.intervals import Band as Band
     from trimfit.regression.results.intervals import Estimate as Estimate
     from trimfit.regression.results.notes import Note as Note
@@ -28,6 +31,9 @@ if TYPE_CHECKING:
 # Names load on first use, so that `trimfit.reference` imports with no compiled module present.
 _SUBMODULES = ("filters", "models", "reference", "sklearn", "stats")
 _MODULES = {
+    "regression.batch.arrays": ("fit_many",),
+    "regression.batch.groups": ("fit_groups",),
+    "regression.results.fits": ("Fits",),
     "regression.engine": ("FitError",),
     "regression.linear": ("fit_linear",),
     "regression.methods": ("DE", "LS", "LTS", "MM", "LMedS", "S", "Subsets", "Tau"),

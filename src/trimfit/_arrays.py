@@ -73,3 +73,8 @@ def as_positive(value: Any, name: str) -> float:
     if not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be positive and finite, not {value}")
     return float(value)
+
+
+def is_lazy(value: Any) -> bool:
+    """Whether it is a Dask collection."""
+    return hasattr(type(value), "__dask_graph__")

@@ -7,6 +7,10 @@ enum { SURE_ROWS = 100 }; /* from here on, a first look can rule out a growing l
 enum { CHAIN_LENGTH = 12, PILOT_ROUNDS = 2, REWEIGHTINGS = 12 };
 #define NEAR 2.5 /* M-scales within which a row starts out as kept */
 
+/* Nothing within the resolution is an outlier, so the noise is taken to be at most this many times
+ * finer. */
+#define RESOLVED 3.5
+
 /* The prices of leaving rows out, in log likelihood. They were set by simulation, so that clean
  * data of 8 to 1,000 rows get a flag in about 3% of fits; see bench/default_fit.py. */
 #define SUBSET_SHARE 0.8
@@ -108,9 +112,8 @@ static double cost(const tf_screen *screen, const tf_trimmed *fit, const tf_trim
     const double log_sd =
         fit->precision ? -tf_log_sum(fit->precision, fit->kept, other->kept, problem->rows) / rows
                        : 0;
-    /* An outlier is about 3.5 standard deviations out, and nothing within the resolution is one. */
     const double log_variance = tf_max(log(fit->point.objective / dof) + 2 * log_sd,
-                                       2 * log(screen->tester.resolution / 3.5 + 1e-300));
+                                       2 * log(screen->tester.resolution / RESOLVED + 1e-300));
     const double allowance = trimming_allowance(rows, rows - (double)fit->count, dof, width);
     const double half = (rows * width - p) / 2;
     return half * log_variance +
@@ -129,7 +132,9 @@ static double distance_from_best(const tf_screen *screen, const double *residual
         const double gap = best->kept[row] != 0 ? residuals[i] - best->point.residuals[i] : 0;
         squares += tf_square(best->precision ? gap * best->precision[row] : gap);
     }
-    return squares / (tf_square(tf_screen_sigma(screen)) + 1e-300);
+    const double least = screen->tester.resolution / RESOLVED *
+                         (best->precision ? best->precision[problem->rows / 2] : 1);
+    return squares / (tf_square(tf_max(tf_screen_sigma(screen), least)) + 1e-300);
 }
 
 static double objection_limit(const tf_problem *problem) {

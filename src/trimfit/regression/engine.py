@@ -12,7 +12,9 @@ from trimfit.regression.parameters import Parameters
 Records = NDArray[np.void]
 
 OK = core.STATUSES["ok"]
+MISSING = 100  # a status of our own, clear of the core's
 REASONS = {
+    MISSING: "a row is NaN or infinite; pass nan_policy='omit' to leave such rows out",
     OK: "",
     core.STATUSES["too_few_rows"]: "there are too few rows for this method",
     core.STATUSES["invalid"]: "sigma must be positive and finite",

@@ -10,7 +10,7 @@ import numpy as np
 
 from trimfit._arrays import as_count, as_positive
 from trimfit._core import regression as core
-from trimfit.stats import Bisquare, Hampel, Loss
+from trimfit._losses import Bisquare, Hampel, Loss
 
 MAX_COUNT = 10**9
 _LOSSES: dict[str, type[Loss]] = {"bisquare": Bisquare, "hampel": Hampel}
@@ -238,7 +238,7 @@ def as_method(method: Any) -> Method:
         if name == "auto":
             return "auto"
         if name in METHODS:
-            return METHODS[name]()  # type: ignore[no-any-return]
+            return METHODS[name]()
     elif isinstance(method, LS | LMedS | LTS | S | Tau | MM):
         return method
     hint = "; least median of squares is 'lmeds'" if str(method).lower() == "lms" else ""

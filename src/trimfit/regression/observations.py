@@ -1,5 +1,7 @@
 """y and sigma, and which rows are missing."""
 
+import functools
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +29,11 @@ class Observations:
     @property
     def width(self) -> int:
         return 2 if self.y.dtype.kind == "c" else 1
+
+    def of_curves(self, index: Any) -> "Observations":
+        shared = self.sigma is None or self.sigma.ndim == 1
+        sigma = self.sigma if shared else self.sigma[index]  # type: ignore[index]
+        return Observations(self.y[index], self.shape, sigma, self.absolute_sigma)
 
 
 def split_complex(values: NDArray[Any]) -> Floats:
@@ -65,6 +72,17 @@ def parse_sigma(sigma: Any, shape: tuple[int, ...], curves: int | None = None) -
     return np.broadcast_to(array.ravel(), rows).copy()
 
 
+def mask_of(*arrays: Any) -> Any:
+    """Where any of them is masked; False if none is a masked array."""
+    masks = [np.ma.getmaskarray(array) for array in arrays if isinstance(array, np.ma.MaskedArray)]
+    return functools.reduce(operator.or_, masks, False)
+
+
+def find_missing(y: NDArray[Any], sigma: Floats | None, missing_x: Flags) -> Flags:
+    absent: Flags = ~np.isfinite(y) | missing_x
+    return absent if sigma is None else absent | np.isnan(sigma)
+
+
 def observe(
     y: NDArray[Any],
     given: tuple[Any, Any],
@@ -73,28 +91,27 @@ def observe(
     absolute_sigma: bool,
     nan_policy: str,
 ) -> Observations:
-    """Apply `nan_policy` to a parsed y. `given` is the caller's y and sigma, for their masks."""
+    """Apply `nan_policy` to one parsed y. `given` is the caller's y and sigma, with their masks."""
     check_nan_policy(nan_policy)
     shape, y, sigma = y.shape, y.ravel(), parse_sigma(given[1], y.shape)
-    missing = {"y": ~np.isfinite(y), "x": missing_x}
-    if sigma is not None:
-        missing["sigma"] = np.isnan(sigma)
-    absent = missing["y"] | missing_x if sigma is None else np.any(list(missing.values()), axis=0)
-
+    absent = find_missing(y, sigma, missing_x)
     if np.count_nonzero(absent):
-        excused = missing_x & x_is_masked
-        for array in given:
-            if isinstance(array, np.ma.MaskedArray):
-                excused = excused | np.ma.getmaskarray(array).ravel()
-        if nan_policy == "raise" and (absent & ~excused).any():
-            row = int((absent & ~excused).argmax())
-            name = next(name for name, flags in missing.items() if flags[row])
+        masked = mask_of(*(np.ma.ravel(array) for array in given if np.ma.isMaskedArray(array)))
+        unexcused = absent & ~(missing_x & x_is_masked | masked)
+        if nan_policy == "raise" and unexcused.any():
+            row = int(unexcused.argmax())
+            name = "x" if missing_x[row] else "sigma" if np.isfinite(y[row]) else "y"
             raise ValueError(
                 f"{name} is NaN or infinite in row {row}; "
                 "pass nan_policy='omit' to leave such rows out"
             )
         y[absent] = np.nan
-    if sigma is not None and (bad := ~((sigma > 0) & (sigma < np.inf) | absent)).any():
+    if sigma is not None:
+        check_sigma(sigma, absent)
+    return Observations(y, shape, sigma, bool(absolute_sigma))
+
+
+def check_sigma(sigma: Floats, absent: Flags) -> None:
+    if (bad := ~((sigma > 0) & (sigma < np.inf) | absent)).any():
         row = int(bad.argmax())
         raise ValueError(f"sigma must be positive and finite, but sigma[{row}] is {sigma[row]:g}")
-    return Observations(y, shape, sigma, bool(absolute_sigma))

@@ -121,7 +121,7 @@ def parse_start(p0: Any, parameters: Parameters, curves: int | None = None) -> F
 def _implied_count(p0: Any) -> int | None:
     if p0 is None or isinstance(p0, Mapping):
         return None
-    return (as_floats(p0, "p0").shape or (1,))[-1]
+    return int(np.atleast_1d(as_floats(p0, "p0")).shape[-1])
 
 
 def _read_names(model: Model, count: int | None, bounds: Any) -> tuple[tuple[str, ...], int]:

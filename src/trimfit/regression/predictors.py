@@ -1,13 +1,13 @@
 """The x that a model is called with: an array, a tuple, a dict or a DataFrame."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trimfit._arrays import Floats, as_numbers
+from trimfit._arrays import Floats, as_numbers, is_lazy
 
 Kind = Literal["array", "tuple", "dict", "frame", "other"]
 
@@ -38,6 +38,12 @@ class Predictors:
                 return cls("other", {0: x})
         return cls("array", {0: as_numbers(x, "x").copy()}, isinstance(x, np.ma.MaskedArray))
 
+    def convert(self, part: Any) -> Any:
+        """A private copy of what is to be a part of such an x."""
+        return (
+            _column(part, "x") if self.kind in ("dict", "frame") else as_numbers(part, "x").copy()
+        )
+
     def fresh(self) -> Any:
         """A new x in the caller's form, which the model is free to change."""
         if self.kind == "array":
@@ -61,7 +67,7 @@ class Predictors:
 
     def row_axis(self, key: Any, rows: int) -> int | None:
         """The axis along which a part runs over the rows. As in SciPy, the last one comes first."""
-        shape = np.shape(self.parts[key]) if self.kind != "other" else ()
+        shape: Any = np.shape(self.parts[key]) if self.kind != "other" else ()
         return None if rows not in shape[:1] + shape[-1:] else -1 if shape[-1] == rows else 0
 
     def table(self, rows: int) -> Floats:
@@ -89,6 +95,52 @@ class Predictors:
             np.array_equal(part, other.parts[key], np.asarray(part).dtype.kind in "fc")
             for key, part in self.parts.items()
         )
+
+
+@dataclass(frozen=True)
+class BatchX:
+    """The x of a batch: parts that all curves share, and parts with a leading axis over them."""
+
+    shared: Predictors
+    by_curve: Mapping[Any, Any]
+
+    @classmethod
+    def parse(cls, x: Any, shape: tuple[int, int]) -> "BatchX":
+        """`shape` is that of Y. A part that has this shape belongs to the curves."""
+        if isinstance(x, tuple | Mapping) and len(x):
+            parts = dict(x) if isinstance(x, Mapping) else dict(enumerate(x))
+            kind: Kind = "dict" if isinstance(x, Mapping) else "tuple"
+            own = {key: part for key, part in parts.items() if np.shape(part) == shape}
+        else:
+            kind, parts = "array", {0: x}
+            own = parts if np.shape(x)[:1] + np.shape(x)[1:][-1:] == shape else {}
+        if not own:
+            return cls(Predictors.parse(x), {})
+        blank = Predictors(kind, {}, any(map(np.ma.isMaskedArray, parts.values())))
+        shared = {key: None if key in own else blank.convert(part) for key, part in parts.items()}
+        own = {key: part if is_lazy(part) else blank.convert(part) for key, part in own.items()}
+        return cls(replace(blank, parts=shared), own)
+
+    def of_curve(self, index: int) -> Predictors:
+        if not self.by_curve:
+            return self.shared
+        own = {key: np.asarray(part[index]) for key, part in self.by_curve.items()}
+        parts = {**self.shared.parts, **own}
+        if self.shared.kind == "tuple":
+            return replace(Predictors.parse(tuple(parts.values())), masked=self.shared.masked)
+        return replace(self.shared, parts=parts)
+
+    def of_curves(self, index: Any) -> "BatchX":
+        return BatchX(self.shared, {key: part[index] for key, part in self.by_curve.items()})
+
+    def classes(self, curves: int) -> list[NDArray[np.intp]]:
+        """The indices of the curves, grouped by equal x."""
+        if not self.by_curve:
+            return [np.arange(curves)]
+        found: dict[bytes, list[int]] = {}
+        for index, parts in enumerate(zip(*self.by_curve.values(), strict=True)):
+            found.setdefault(b"".join(part.tobytes() for part in parts), []).append(index)
+        return [np.array(indices) for indices in found.values()]
 
 
 def _column(value: Any, name: str) -> Any:

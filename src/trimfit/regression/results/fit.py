@@ -15,7 +15,7 @@ from trimfit.regression.results import inversion, storage, summary
 from trimfit.regression.results.curves import Curve, FunctionCurve, OfParams, Training, Values
 from trimfit.regression.results.intervals import Band, Estimate, Uncertainty, of_free_params
 from trimfit.regression.results.members import LAW_NAMES, Members, critical_value
-from trimfit.regression.results.notes import Note, NoteKind, read_notes
+from trimfit.regression.results.notes import Note, NoteKind
 
 if TYPE_CHECKING:
     import pandas
@@ -73,13 +73,12 @@ class Fit(Members):
     @property
     def noise(self) -> str:
         """The noise law that was used: "constant", "poisson" or "proportional"."""
-        return LAW_NAMES[self._records["noise_law"]]
+        return LAW_NAMES[int(self._records["noise_law"])]
 
     @property
     def notes(self) -> tuple[Note, ...]:
         """What a careful reader of this fit should know."""
-        names = tuple(self.names[j] for j in self._parameters.free)
-        return read_notes(self._field("notes"), self._records["param_notes"], names)
+        return self._notes_of(self._records)
 
     def predict(self, x: Any = None) -> Any:
         """The curve at `x`, which has the form of the training x, and is that by default."""

@@ -67,7 +67,7 @@ def _refine(
     """Regula falsi in all the cells at once."""
     a, b = grid[cells], grid[cells + 1]
     gap_a, gap_b = on_grid[rows, cells] - y, on_grid[rows, cells + 1] - y
-    x = a
+    x: Floats = a
     for _ in range(REFINEMENTS if len(y) else 0):
         with np.errstate(all="ignore"):
             x = a + (b - a) * np.nan_to_num(gap_a / (gap_a - gap_b))

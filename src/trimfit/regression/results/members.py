@@ -7,7 +7,7 @@ import numpy as np
 from trimfit._core.regression import NOISE_LAWS
 from trimfit.regression.methods import Method
 from trimfit.regression.parameters import Parameters
-from trimfit.regression.results.notes import BITS, NoteKind
+from trimfit.regression.results.notes import BITS, Note, NoteKind, read_notes
 
 LAW_NAMES = sorted(NOISE_LAWS, key=NOISE_LAWS.__getitem__)
 
@@ -48,7 +48,7 @@ class Members:
 
     @property
     def _unidentified(self) -> Any:
-        unknown_noise = np.asarray(self._records["dof"] == 0, like=self._records["params"])
+        unknown_noise = self._records["dof"] == 0
         marked = self._records["param_notes"] & BITS[NoteKind.NOT_IDENTIFIABLE] != 0
         return marked | unknown_noise[..., None]
 
@@ -125,6 +125,10 @@ class Members:
         """Whether the last descent reached a minimum."""
         bits = self._field("notes") & BITS[NoteKind.NOT_CONVERGED]
         return (bits == 0) & (self._field("status") == 0)
+
+    def _notes_of(self, record: np.void) -> tuple[Note, ...]:
+        names = tuple(self.names[j] for j in self._parameters.free)
+        return read_notes(int(record["notes"]), record["param_notes"], names)
 
     def _named(self, name: str) -> Any:
         if name not in self.names:

@@ -1,10 +1,14 @@
 """Pictures of a fit."""
 
+import math
+import textwrap
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from mpl_toolkits.axes_grid1 import make_axes_locatable
 
 from trimfit._arrays import Floats
@@ -12,6 +16,7 @@ from trimfit.regression.results.inversion import fine_grid
 
 if TYPE_CHECKING:
     from trimfit.regression.results.fit import Fit
+    from trimfit.regression.results.fits import Fits
 
 CURVE, GOOD, OUTLIER = "#1f6fb2", "#333333", "#d1342f"
 CUTOFF = 2.5  # the customary one for standardised residuals
@@ -19,7 +24,9 @@ MANY_ROWS = 2000
 MCD_ROWS = 5000  # the robust covariance is estimated from at most this many
 
 
-def plot_fit(fit: "Fit", ax: Axes | None, logx: bool | None, residuals: bool) -> Axes:
+def plot_fit(
+    fit: "Fit", ax: Axes | None, logx: bool | None, residuals: bool, labels: bool = True
+) -> Axes:
     ax = ax or plt.subplots(layout="constrained")[1]
     y, line = fit._data.y, fit._curve.line
     if line is None or len(line) != len(y):
@@ -35,6 +42,8 @@ def plot_fit(fit: "Fit", ax: Axes | None, logx: bool | None, residuals: bool) ->
             _use_log_axis(ax, x)
         _draw_curve(ax, fit, x)
 
+    if not labels:
+        return ax
     ax.set_ylabel(ax.get_ylabel() or "y")
     label = ax.get_xlabel() or label
     ax.legend(frameon=False, fontsize="small")
@@ -46,6 +55,29 @@ def plot_fit(fit: "Fit", ax: Axes | None, logx: bool | None, residuals: bool) ->
         _draw_residuals(bottom, x, fit)
     bottom.set_xlabel(label)
     return ax
+
+
+def plot_grid(
+    fits: "Fits", curves: Sequence[int], columns: int | None, logx: bool | None
+) -> Figure:
+    columns = columns or math.ceil(math.sqrt(len(curves)))
+    rows = math.ceil(len(curves) / columns)
+    size = 2.6 * columns, 2.1 * rows
+    figure, axes = plt.subplots(rows, columns, figsize=size, squeeze=False, layout="constrained")
+    for ax in axes.flat[len(curves) :]:
+        ax.remove()
+    for ax, index in zip(axes.flat, curves, strict=False):
+        fit = fits[index]
+        if np.isnan(fit.params).any():
+            reason = textwrap.fill(fits.reasons[index], 30)
+            ax.text(0.5, 0.5, reason, ha="center", va="center", color=OUTLIER, parse_math=False)
+            ax.set(xticks=[], yticks=[])
+        else:
+            plot_fit(fit, ax, logx, residuals=False, labels=False)
+        doubts = ", ".join(note.kind.replace("_", " ") for note in fit.notes if note.casts_doubt)
+        ax.set_title(textwrap.shorten(f"{index}: {doubts}".strip(": "), 38), fontsize="small")
+        ax.tick_params(labelsize="x-small")
+    return figure
 
 
 def plot_leverage(fit: "Fit", ax: Axes | None) -> Axes:

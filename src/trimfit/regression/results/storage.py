@@ -14,11 +14,12 @@ from trimfit.regression.encoding import Encoding
 from trimfit.regression.methods import METHODS, Method
 from trimfit.regression.observations import Observations
 from trimfit.regression.parameters import Model, Parameters
-from trimfit.regression.predictors import Predictors
+from trimfit.regression.predictors import BatchX, Predictors
 from trimfit.regression.results.curves import Curve, FunctionCurve, LinearCurve
 
 if TYPE_CHECKING:
     from trimfit.regression.results.fit import Fit
+    from trimfit.regression.results.fits import Fits
 
 FORMAT = 1
 State = dict[str, Any]
@@ -60,8 +61,8 @@ def dump_predictors(x: Predictors) -> State:
 
 
 def load_predictors(state: State) -> Predictors:
-    other = state["kind"] == "other"
-    return Predictors(**state | ({"parts": {0: load_object(state["parts"][0])}} if other else {}))
+    x = Predictors(**state)
+    return Predictors("other", {0: load_object(x.parts[0])}) if x.kind == "other" else x
 
 
 def dump_results(records: Any, parameters: Parameters, data: Observations, method: Method) -> State:
@@ -112,3 +113,18 @@ def load_fit(state: State) -> tuple[np.void, Parameters, Observations, Method, C
         x = load_predictors(state["x"])
         curve = FunctionCurve(model, parameters, x, state["untraced"], state["name"])
     return record, parameters, data, method, curve
+
+
+def dump_fits(fits: "Fits") -> State:
+    return dump_results(fits._records, fits._parameters, fits._data, fits._method) | {
+        "model": dump_object(fits._function),
+        "x": dump_predictors(fits._x.shared),
+        "x_by_curve": fits._x.by_curve,
+        "untraced": fits._untraced,
+        "errors": fits._errors,
+    }
+
+
+def load_fits(state: State) -> tuple[Any, ...]:
+    x = BatchX(load_predictors(state["x"]), state["x_by_curve"])
+    return *load_results(state), load_object(state["model"]), x, state["untraced"], state["errors"]

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from trimfit.regression.engine import REASONS
+
 if TYPE_CHECKING:
     from trimfit.regression.results.fit import Fit
 
@@ -61,6 +63,8 @@ def _noise(fit: "Fit") -> str:
 
 
 def _facts(fit: "Fit") -> list[tuple[str, str]]:
+    if reason := REASONS[fit._field("status")]:  # a curve of a batch
+        return [("Failed", reason)]
     facts = []
     if len(rows := np.flatnonzero(fit.outliers)):
         listed = ", ".join(map(str, rows[:LISTED_ROWS])) + ", ..." * (len(rows) > LISTED_ROWS)

@@ -25,7 +25,7 @@ _LARGEST_PRODUCT = 16  # whole powers up to this are multiplied out
 def _is_small_whole(exponent: Any) -> bool:
     return (
         isinstance(exponent, int | float | np.integer)
-        and 0 < abs(exponent) <= _LARGEST_PRODUCT
+        and 0 < abs(float(exponent)) <= _LARGEST_PRODUCT
         and exponent == int(exponent)
     )
 

@@ -1,0 +1,96 @@
+"""Fit the rows of an array."""
+
+from typing import Any
+
+import numpy as np
+
+from trimfit._arrays import as_numbers, is_lazy
+from trimfit.regression.batch.lazy import lazy_fits
+from trimfit.regression.batch.progress import Progress
+from trimfit.regression.batch.recipe import parse_recipe, parse_workers
+from trimfit.regression.batch.runner import Runner
+from trimfit.regression.observations import (
+    MAX_ROWS,
+    Observations,
+    check_sigma,
+    mask_of,
+    parse_sigma,
+)
+from trimfit.regression.parameters import Model, parse_start
+from trimfit.regression.predictors import BatchX
+from trimfit.regression.results.fits import Fits
+
+
+def fit_many(
+    model: Model,
+    x: Any,
+    Y: Any,
+    p0: Any = None,
+    *,
+    workers: int | None = None,
+    progress: bool | None = None,
+    **fit_options: Any,
+) -> Fits:
+    """Fit one model to each row of `Y`. Curve i gets just what :func:`fit` would give it.
+
+    A curve that cannot be fitted never stops the batch; see ``Fits.ok`` and ``Fits.reasons``.
+
+    Parameters
+    ----------
+    model : callable
+    x : array, tuple, dict or DataFrame
+        Shared by all curves, unless it has the shape of `Y`; the same holds for each part of a
+        tuple or dict. So pass several shared predictors as a tuple.
+    Y : array of shape (curves, points)
+        A Dask array gives a lazy result, which is computed block by block.
+    p0 : optional
+        As for :func:`fit`, or with a row for each curve.
+    workers : int, optional
+        The number of threads. By default one for each core that the process may use, or one for
+        each Dask block. A model that cannot be traced runs on one.
+    progress : bool, optional
+        Whether to show a bar. By default one appears after a second, in a terminal or a notebook,
+        if tqdm is installed.
+    **fit_options
+        Those of :func:`fit`. `sigma` may have a row for each curve. A curve with a NaN fails,
+        unless ``nan_policy="omit"``.
+
+    Returns
+    -------
+    Fits
+
+    Examples
+    --------
+    >>> t = np.arange(8.0)
+    >>> Y = np.exp(-np.outer([0.1, 0.2, 0.3], t))
+    >>> Y[1, 4] = 5
+    >>> fits = fit_many(lambda t, height, rate: height * np.exp(-rate * t), t, Y)
+    >>> fits["rate"].round(6), fits.outliers.sum(axis=1)
+    (array([0.1, 0.2, 0.3]), array([0, 1, 0]))
+    """
+    sigma = fit_options.pop("sigma", None)
+    absolute = bool(fit_options.pop("absolute_sigma", False))
+    recipe = parse_recipe(model, p0, **fit_options)
+    y = Y if is_lazy(Y) else as_numbers(Y, "Y").copy()
+    if y.ndim != 2 or not 0 < y.shape[1] <= MAX_ROWS or np.isnan(y.shape[0]):
+        raise ValueError(
+            f"Y must be curves by 1 to {MAX_ROWS:,} points, but its shape is {y.shape}"
+        )
+    curves, rows = y.shape
+    sd = (
+        sigma
+        if is_lazy(Y) and is_lazy(sigma) and sigma.shape == y.shape
+        else parse_sigma(sigma, (rows,), curves)
+    )
+    if sd is not None and sd.ndim == 1:
+        check_sigma(sd, np.isnan(sd))
+
+    data = Observations(y, (rows,), sd, absolute)
+    predictors = BatchX.parse(x if is_lazy(Y) or not is_lazy(x) else x.compute(), y.shape)
+    start = parse_start(p0, recipe.parameters, curves)
+    if is_lazy(Y):
+        return lazy_fits(recipe, predictors, data, start, parse_workers(workers or 1))
+    masked = mask_of(Y, sigma)
+    masked = masked if masked is False else np.broadcast_to(masked, y.shape)
+    with Progress(curves, progress) as bar:
+        return Runner(recipe, predictors, data, start, masked, bar).run(parse_workers(workers))
