@@ -5,7 +5,7 @@ READY = $(filter .venv/bin,$(BIN))
 RUN = PYTHONPATH=src $(BIN)/python
 needs = $(if $(READY),$(addprefix .venv/has-,$(1)))
 
-.PHONY: demo test build lint sanitize bench clean
+.PHONY: demo test build lint sanitize bench papers docs clean
 
 demo: build $(call needs,plot)
 	$(RUN) -m bench.demo
@@ -18,6 +18,12 @@ build: $(call needs,build)
 
 bench: build $(call needs,all bench)
 	OMP_NUM_THREADS=1 $(RUN) -m bench
+
+papers: build $(call needs,all bench)
+	OMP_NUM_THREADS=1 $(RUN) -m bench.papers
+
+docs: build $(call needs,all docs)
+	$(RUN) -m sphinx -q -W docs build/docs
 
 C_FILES = $(shell find csrc tests -name '*.[ch]')
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Werror

@@ -118,9 +118,11 @@ def _seconds_in_r(call: str, x: np.ndarray, y: np.ndarray) -> float:
         np.column_stack([y, x]).tofile(path)
         script = f"""
             library(robustbase); set.seed(1)
-            d <- matrix(readBin("{path.as_posix()}", "double", {y.size + x.size}), {len(y)}, byrow=TRUE)
+            d <- readBin("{path.as_posix()}", "double", {y.size + x.size})
+            d <- matrix(d, {len(y)}, byrow=TRUE)
             y <- d[, 1]; x <- d[, -1]
-            run <- function(times) system.time(for (i in 1:times) suppressWarnings({call}))[[3]] / times
+            once <- function() suppressWarnings({call})
+            run <- function(times) system.time(for (i in 1:times) once())[[3]] / times
             times <- ceiling(0.2 / max(run(1), 0.002))
             cat(min(replicate(3, run(times))))
         """

@@ -26,15 +26,18 @@ def bisquare(u: np.ndarray, c: float) -> np.ndarray:
 
 
 def _m_scales(residuals: np.ndarray, c: float, ddof: int) -> np.ndarray:
-    """Of each row, by the usual fixed-point iteration."""
-    scale = np.median(np.abs(residuals), axis=1, keepdims=True) / 0.6745 + 1e-300
-    for _ in range(100):
-        total = bisquare(residuals / scale, c).sum(axis=1, keepdims=True)
-        factor = np.sqrt(total / ((residuals.shape[1] - ddof) / 2))
-        scale *= factor
-        if np.abs(factor - 1).max() < 1e-5:
+    """Of each row, by Newton's method in log s."""
+    squares = (residuals / c) ** 2
+    variance = np.median(squares, axis=1, keepdims=True) * (c / 0.6745) ** 2 + 1e-300
+    for _ in range(50):
+        z = np.minimum(squares / variance, 1)
+        weight = (1 - z) ** 2
+        excess = (residuals.shape[1] + ddof) / 2 - (weight * (1 - z)).sum(axis=1, keepdims=True)
+        step = (excess / (3 * (weight * z).sum(axis=1, keepdims=True) + 1e-300)).clip(-1, 1)
+        variance *= np.exp(step)
+        if np.abs(step).max() < 1e-3:
             break
-    return scale
+    return np.sqrt(variance)
 
 
 def objective(method: str, model, x: np.ndarray, y: np.ndarray, params: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 #ifndef TF_NUMBERS_H
 #define TF_NUMBERS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -20,6 +21,11 @@ static inline double tf_clip(double a, double low, double high) {
 
 static inline void tf_copy(double *to, const double *from, size_t n) {
     memmove(to, from, n * sizeof(double));
+}
+
+/* Bit for bit. */
+static inline bool tf_same(const double *a, const double *b, size_t n) {
+    return memcmp(a, b, n * sizeof(double)) == 0;
 }
 
 static inline void tf_fill(double *to, double value, size_t n) {

@@ -56,16 +56,19 @@ TF_INLINE tf_vec add_and_store(double *to, tf_vec factor, tf_vec from) {
     return sum;
 }
 
-/* add_multiple to padded weights, then their product with `row`, in one pass. */
+/* add_multiple to padded weights, then their product with `row`, in one pass. Both rows lie in the
+ * delay line, and so at any alignment. */
 TF_INLINE double add_and_dot(double *weights, double factor, const double *from, const double *row,
                              size_t n) {
     const tf_vec f = v_set(factor);
     tf_vec sums[TF_CHAINS] = {v_zero(), v_zero(), v_zero(), v_zero()};
     size_t k = 0;
-    while (k + TF_CHAINS * TF_LANES <= n)
-        for (int c = 0; c < TF_CHAINS; c++, k += TF_LANES)
-            sums[c] =
-                v_fma(add_and_store(weights + k, f, v_load(from + k)), v_load(row + k), sums[c]);
+    if (n >= TF_CHAINS * TF_LANES) {
+        tf_reader old = v_open(from), new = v_open(row);
+        while (k + TF_CHAINS * TF_LANES <= n)
+            for (int c = 0; c < TF_CHAINS; c++, k += TF_LANES)
+                sums[c] = v_fma(add_and_store(weights + k, f, v_read(&old)), v_read(&new), sums[c]);
+    }
     for (; k + TF_LANES <= n; k += TF_LANES)
         sums[0] = v_fma(add_and_store(weights + k, f, v_load(from + k)), v_load(row + k), sums[0]);
     if (k < n)

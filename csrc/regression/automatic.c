@@ -1,4 +1,5 @@
 #include "regression/estimators.h"
+#include "regression/inference/pattern.h"
 #include "regression/search/search.h"
 #include "regression/search/ties.h"
 
@@ -24,19 +25,6 @@ static tf_noise_law law_of_best(const tf_screen *screen) {
     return screen->best.noise_is_free ? TF_ANY_NOISE : screen->best.noise.law;
 }
 
-/* Marks the rows that the best fit rejects together with a neighbour on the same side. */
-static const double *rejected_runs(tf_screen *screen) {
-    const tf_trimmed *const best = &screen->best;
-    const double *const r = best->point.residuals;
-    const size_t n = screen->tester.problem->rows;
-    tf_fill(screen->passed, 0, n);
-    for (size_t i = 2; i < n; i++)
-        if (best->kept[i] + best->kept[i - 1] + best->kept[i - 2] == 0 && r[i] * r[i - 1] > 0 &&
-            r[i] * r[i - 2] > 0)
-            screen->passed[i] = screen->passed[i - 1] = screen->passed[i - 2] = 1;
-    return screen->passed;
-}
-
 /* An S-estimate is content with half of the rows, so it can miss a narrow feature altogether.
  * Search again, under a loss that never stops caring about a row. */
 static void look_for_features(tf_screen *screen, const tf_options *options) {
@@ -45,10 +33,11 @@ static void look_for_features(tf_screen *screen, const tf_options *options) {
         tf_m_criterion((tf_loss){TF_CAUCHY, CAUCHY_TUNING}, tf_screen_sigma(screen));
     tf_effort effort = options->effort;
     effort.evolve = false;
+    tf_mark_runs(problem, screen->best.kept, screen->best.point.residuals, screen->passed);
     problem->precision = screen->best.precision;
-    const tf_pool pool = tf_search(
-        problem, &cauchy,
-        (tf_search_plan){&effort, false, screen->best.point.params, rejected_runs(screen)});
+    const tf_pool pool =
+        tf_search(problem, &cauchy,
+                  (tf_search_plan){&effort, false, screen->best.point.params, screen->passed});
     for (size_t i = 0; i < tf_fewer(pool.count, 2); i++)
         if (pool.members[i].objective <= tf_pool_best(&pool) + 3 * (double)problem->params)
             tf_run_chain(screen, pool.members[i].params, law_of_best(screen), TF_FROM_NEAR);
@@ -73,9 +62,7 @@ static void allow_for_heavy_tails(tf_screen *screen, tf_estimate *estimate) {
     tf_score(problem, &s, point); /* the last refit left only the kept rows in the problem */
     if (problem->rows > 50 * problem->params && !(log(sigma / point->scale) > evidence / 2))
         return;
-    problem->model->exacting = false;
     tf_descend(problem, &s, point, TF_ROUGHLY(10, sigma * exp(-evidence)));
-    problem->model->exacting = true;
     const double typical = best->precision ? best->precision[problem->rows / 2] : 1;
     if (!(log(sigma / point->scale) > evidence) ||
         point->scale < screen->tester.resolution * typical)
@@ -129,7 +116,7 @@ tf_estimate tf_estimate_automatically(tf_screen *screen, const tf_options *optio
     const double squares = best->point.objective;
     tf_break_ties(problem, &best->point);
     best->point.objective = squares;
-    problem->model->exacting = true;
+    tf_be_exacting(problem);
     if (tf_running(problem->job))
         tf_screen_finish(screen);
     tf_estimate estimate = {best->point, NAN, best->kept, best->converged, false};

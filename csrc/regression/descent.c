@@ -66,6 +66,7 @@ static void prepare_minimax(descent *d) {
             *entry = (*entry * r[i] + entry[n] * r[n + i]) / size;
         }
         problem->weights[n + i] = 0;
+        problem->jacobian_params[0] = NAN;
     }
 }
 

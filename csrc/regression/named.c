@@ -125,7 +125,7 @@ tf_estimate tf_estimate_by_name(tf_screen *screen, const tf_options *options) {
     }
     if (!tf_running(job))
         return (tf_estimate){0};
-    problem->model->exacting = true;
+    tf_be_exacting(problem);
     converge_with_noise(&e, &criterion);
     double scale = criterion.kind == TF_S ? e.point.scale : NAN;
     if (options->method.mm) {

@@ -61,6 +61,7 @@ static bool open_on(tf_problem *problem, size_t *chosen, size_t rows, const tf_m
     problem->slopes = TF_NEW(job, double, stride);
     problem->work = TF_NEW(job, double, TF_SELECT_WORK(stride));
     problem->nonlinear = TF_NEW(job, size_t, p);
+    problem->jacobian_params = TF_NEW(job, double, p);
     problem->step = TF_NEW(job, double, p);
     problem->damping = TF_NEW(job, double, p);
     problem->metric = TF_NEW(job, double, p);
@@ -74,6 +75,7 @@ static bool open_on(tf_problem *problem, size_t *chosen, size_t rows, const tf_m
 
     for (size_t i = 0; i < values; i++)
         problem->y[i] = data->y[chosen[i]];
+    problem->jacobian_params[0] = NAN;
     problem->nonlinear_count = 0;
     for (size_t j = 0, c = 0; j < p; j++)
         if (c < model->linear_count && model->linear[c] == j)
@@ -189,10 +191,20 @@ bool tf_evaluate(tf_problem *problem, tf_point *point) {
 tf_matrix tf_jacobian(tf_problem *problem, const double *params, bool linear_only) {
     tf_model *const model = problem->model;
     double *const out = linear_only ? problem->linear_jacobian : problem->jacobian;
-    if (!model->design)
+    if (!model->design &&
+        (linear_only || !tf_same(params, problem->jacobian_params, model->params))) {
         model->jacobian(model, params, linear_only, out);
+        if (!linear_only)
+            tf_copy(problem->jacobian_params, params, model->params);
+    }
     return (tf_matrix){model->design ? model->design : out, problem->stride, problem->stride,
                        linear_only ? model->linear_count : model->params};
+}
+
+void tf_be_exacting(tf_problem *problem) {
+    problem->model->exacting = true;
+    if (problem->model->costly)
+        problem->jacobian_params[0] = NAN;
 }
 
 const double *tf_sizes(tf_problem *problem, const double *residuals) {

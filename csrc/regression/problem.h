@@ -29,6 +29,7 @@ typedef struct {
     double rounding;         /* the rounding error of a typical y */
 
     double *jacobian, *linear_jacobian, *sizes, *weights, *slopes, *work;
+    double *jacobian_params; /* where `jacobian` was taken; NaN if it is stale */
     double *step, *damping, *metric;
     tf_point trial;
     tf_lsq lsq, linear_lsq;
@@ -64,6 +65,9 @@ bool tf_evaluate(tf_problem *problem, tf_point *point);
 
 /* Valid until the next call with the same `linear_only`. */
 tf_matrix tf_jacobian(tf_problem *problem, const double *params, bool linear_only);
+
+/* From now on, numerical derivatives are to be as accurate as they can be. */
+void tf_be_exacting(tf_problem *problem);
 
 /* What a criterion sees of the residuals: one for each row, times its precision. Valid until the
  * next call. */

@@ -21,7 +21,8 @@ typedef struct {
 } tf_select_table;
 TF_DECLARE_KERNELS(tf_select_table, tf_select_kernels)
 
-/* The k-th smallest of the values, 1 <= k <= n, which stay as they are and hold no NaN. */
+/* The k-th smallest of the values, 1 <= k <= n, which stay as they are. A NaN among them makes
+ * the sum NaN, and the rest meaningless. */
 static inline tf_order tf_select(const double *values, size_t n, size_t k, double *work) {
     return tf_select_kernels()->select(values, n, k, work);
 }

@@ -6,8 +6,10 @@
 #include "simd/vec.h"
 
 enum {
-    FEW = 16,        /* up to here, counting ranks is faster than splitting */
-    MANY = 512,      /* from here, a pivot aimed at the wanted rank pays */
+    FEW = 16,         /* up to here, counting ranks is faster than splitting */
+    MANY = 512,       /* from here, a pivot aimed at the wanted rank pays */
+    VERY_MANY = 4096, /* from here, two pivots do */
+    MOST_SAMPLED = 4096,
     GROUP = 5,       /* of the median of medians */
     POOR_PIVOTS = 4, /* how many rounds may keep over 7/8 of their values */
 };
@@ -117,11 +119,52 @@ static tf_order narrow(double *values, double *spare, size_t n, size_t k, tf_ord
     }
 }
 
+/* Floyd and Rivest (1975): two pivots from a sample almost surely enclose the answer, so one pass
+ * settles nearly all values and stores only the few between. Returns whether they did. */
+TF_INLINE bool enclose(const double *values, size_t n, size_t k, bool square, double *first,
+                       double *second, tf_order *found) {
+    const size_t count = n / 32 < MOST_SAMPLED ? n / 32 : MOST_SAMPLED, stride = n / count;
+    const size_t rank = (size_t)((double)k / (double)n * (double)count),
+                 margin = (size_t)(1.4 * sqrt((double)count));
+    double pivots[] = {-INFINITY, INFINITY};
+    for (int side = 0; side < 2; side++) {
+        if (side ? rank + margin > count : rank <= margin)
+            continue;
+        for (size_t i = 0; i < count; i++)
+            first[i] = at(values, i * stride + i % GROUP, square);
+        pivots[side] =
+            narrow(first, second, count, side ? rank + margin : rank - margin, *found).value;
+    }
+
+    const tf_vec low = v_set(pivots[0]), high = v_set(pivots[1]);
+    tf_vec sum = v_zero(), below = v_zero();
+    size_t between = 0;
+    for (size_t i = 0; i < n; i += TF_LANES) {
+        const bool whole = i + TF_LANES <= n;
+        tf_vec v = whole ? v_load(values + i) : v_load_first(values + i, n - i);
+        v = square ? v_mul(v, v) : v;
+        const tf_mask reached = v_le(low, v), real = whole ? v_eq(low, low) : m_first(n - i);
+        sum = v_add(sum, v_select(reached, v_zero(), v)); /* so that a NaN shows */
+        below = v_add(below, v_where(m_and(real, v_lt(v, low)), v_set(1)));
+        between += v_compress(first + between, m_and(m_and(real, reached), v_le(v, high)), v);
+    }
+    const tf_order settled = {0, v_sum(sum), (size_t)v_sum(below)};
+    if (k <= settled.below || k > settled.below + between)
+        return false;
+    *found = narrow(first, second, between, k - settled.below, settled);
+    return true;
+}
+
 TF_INLINE tf_order start(const double *values, size_t n, size_t k, double *work, bool square) {
     double *const low = work, *const high = work + TF_SELECT_WORK(n) / 2;
+    tf_order found = {0, 0, 0};
+    if (n >= VERY_MANY && enclose(values, n, k, square, low, high, &found))
+        return found;
     const double pivot = sampled_pivot(values, n, k, square);
     const sides s = split(values, n, pivot, square, low, high);
-    tf_order found = {0, 0, 0};
+    if (s.low + s.high + 1 != n) /* ties, or else a NaN */
+        for (size_t i = 0; i < n; i++)
+            found.sum = isnan(values[i]) ? NAN : found.sum;
     if (k <= s.low)
         return narrow(low, high, s.low, k, found);
     return settle(&found, s, n, pivot, &k) ? found : narrow(high, low, s.high, k, found);

@@ -43,4 +43,32 @@ TF_INLINE tf_vec v_iota(void) {
 
 TF_INLINE tf_mask m_first(size_t count) { return v_lt(v_iota(), v_set((double)(int)count)); }
 
+/* Reads one vector after another from any address inside an aligned buffer, which must go on for
+ * a vector past the last one read. With AVX-512 every misaligned load crosses a cache line, so it
+ * is faster to load aligned vectors and splice them. */
+#if TF_LANES == 8
+typedef struct {
+    const double *next;
+    tf_vec held;
+    __m512i lanes;
+} tf_reader;
+
+TF_INLINE tf_reader v_open(const double *from) {
+    const long long offset = (long long)((uintptr_t)from / sizeof(double) % TF_LANES);
+    const __m512i lanes = _mm512_set_epi64(7, 6, 5, 4, 3, 2, 1, 0);
+    return (tf_reader){from - offset, v_load(from - offset),
+                       _mm512_add_epi64(lanes, _mm512_set1_epi64(offset))};
+}
+
+TF_INLINE tf_vec v_read(tf_reader *reader) {
+    const tf_vec low = reader->held;
+    reader->held = v_load(reader->next += TF_LANES);
+    return _mm512_permutex2var_pd(low, reader->lanes, reader->held);
+}
+#else
+typedef const double *tf_reader;
+TF_INLINE tf_reader v_open(const double *from) { return from; }
+TF_INLINE tf_vec v_read(tf_reader *reader) { return v_load((*reader += TF_LANES) - TF_LANES); }
+#endif
+
 #endif

@@ -39,7 +39,9 @@ def as_numbers(value: Any, name: str) -> NDArray[Any]:
         )
     if array.dtype.kind not in "biufc":
         raise TypeError(f"{name} must be an array of numbers, not of {array.dtype}")
-    array = np.require(array, complex if array.dtype.kind == "c" else float, ["C", "A"])
+    array = array.astype(
+        complex if array.dtype.kind == "c" else float, order="C", copy=not array.flags.aligned
+    )
     if isinstance(value, np.ma.MaskedArray):
         array = np.ascontiguousarray(np.where(np.ma.getmaskarray(value), np.nan, array))
     return array

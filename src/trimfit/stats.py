@@ -1,5 +1,6 @@
 """The building blocks: trimmed sums, losses and robust scales."""
 
+import math
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -38,9 +39,12 @@ def _sample(values: ArrayLike, name: str) -> Floats:
         array = array[~np.ma.getmaskarray(values)] if array.ndim == 1 else array
     if array.ndim != 1 or array.size == 0:
         raise ValueError(f"{name} must be 1-D and not empty, but its shape is {array.shape}")
+    return array
+
+
+def _refuse_nan(array: Floats, name: str) -> None:
     if robust.has_nan(array):
         raise ValueError(f"{name}[{np.isnan(array).argmax()}] is NaN; drop the missing values")
-    return array
 
 
 def trimmed_sum(values: ArrayLike, keep: int) -> float:
@@ -52,7 +56,10 @@ def trimmed_sum(values: ArrayLike, keep: int) -> float:
     7.0
     """
     array = _sample(values, "values")
-    return robust.trimmed_sum(array, as_count(keep, "keep", 1, array.size))
+    total = robust.trimmed_sum(array, as_count(keep, "keep", 1, array.size))
+    if math.isnan(total):
+        _refuse_nan(array, "values")
+    return total
 
 
 _SCALE_LOSS = Bisquare(Bisquare.HALF_BREAKDOWN)
@@ -70,6 +77,7 @@ def m_scale(residuals: ArrayLike, loss: Loss = _SCALE_LOSS, ddof: int = 0) -> fl
     1.183
     """
     array = _sample(residuals, "residuals")
+    _refuse_nan(array, "residuals")
     if not isinstance(loss, Loss):
         raise TypeError(f"loss must be a Bisquare or a Hampel, not {loss!r}")
     return robust.m_scale(loss._kind, loss.c, array, as_count(ddof, "ddof", 0, array.size - 1))

@@ -40,7 +40,7 @@ static void check_scale(tf_loss loss) {
 
 int main(void) {
     tf_choose_isa();
-    for (size_t n = 1; n < 1500; n += 1 + n / 4)
+    for (size_t n = 1; n < 6000; n += 1 + n / 3)
         for (int pattern = 0; pattern < 5; pattern++)
             check_selection(n, pattern);
     check_scale((tf_loss){TF_BISQUARE, 1.54764});

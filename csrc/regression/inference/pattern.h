@@ -10,6 +10,11 @@
 double tf_serial_correlation(const tf_problem *problem, const double *residuals, const double *kept,
                              double softness);
 
+/* Marks the runs of neighbours that were rejected on one side of the curve, if they are longer than
+ * scattered outliers would make them. Returns whether there is any. */
+bool tf_mark_runs(const tf_problem *problem, const double *kept, const double *residuals,
+                  double *marks);
+
 /* The weighted squares of y about its mean. `kept` and `precision` may be NULL. */
 double tf_total_squares(const tf_problem *problem, const double *kept, const double *precision);
 

@@ -3,7 +3,6 @@
 #include "regression/inference/pattern.h"
 
 #define CLEAR_PATTERN 3.7 /* a chance of 1e-4 */
-#define RUN_CHANCE 0.01
 #define FLAT_CHANCE 0.01
 
 /* Turns a strided vector of changes in the engine's parameters into the caller's. */
@@ -97,23 +96,6 @@ static bool is_flat(const tf_screen *screen) {
     return squares <= best->point.objective * (1 + critical);
 }
 
-/* Whether more neighbours were rejected on one side of the curve than scattered outliers explain.
- */
-static bool has_rejected_run(const tf_problem *problem, const double *good,
-                             const double *residuals) {
-    const size_t n = problem->rows;
-    size_t longest = 0, run = 0, rejected = 0;
-    for (size_t i = 0; i < n; i++) {
-        run = good[i] != 0 ? 0 : run > 0 && residuals[i] * residuals[i - 1] > 0 ? run + 1 : 1;
-        longest = tf_more(run, longest);
-        rejected += good[i] == 0;
-    }
-    double chance = (double)(n - rejected + 1);
-    for (size_t i = 0; i < longest && chance > 0; i++)
-        chance *= (double)(rejected - i) / (double)(n - i);
-    return longest >= 3 && chance < 3 * RUN_CHANCE;
-}
-
 /* Whether some parameter rests on a single row, which no test can then check. */
 static bool rests_on_one_row(tf_screen *screen, tf_matrix jacobian) {
     const tf_problem *const problem = screen->tester.problem;
@@ -142,7 +124,9 @@ static int64_t find_notes(tf_screen *screen, const tf_estimate *estimate, const 
            (screen->rival ? TF_RIVAL : 0) | (estimate->heavy_tails ? TF_HEAVY_TAILS : 0) |
            (pattern ? TF_LACK_OF_FIT : 0) | (tf_can_screen(problem) ? 0 : TF_TOO_FEW_TO_TEST) |
            (is_flat(screen) ? TF_FLAT : 0) |
-           (problem->ordered && has_rejected_run(problem, good, residuals) ? TF_RUN_REJECTED : 0);
+           (problem->ordered && tf_mark_runs(problem, good, residuals, problem->sizes)
+                ? TF_RUN_REJECTED
+                : 0);
 }
 
 static void write_rows(const tf_problem *problem, const tf_estimate *estimate, const double *good,

@@ -10,14 +10,8 @@ typedef struct {
     tf_opening opening;
     double *all;                        /* the function's own output */
     double *held_params, *held;         /* the last evaluation */
-    double *slope_params, *slopes;      /* the last Jacobian */
-    bool slopes_exacting;               /* how it was computed */
     double *shifted_params, *up, *down; /* workspace */
 } callback_model;
-
-static bool same(const double *a, const double *b, size_t n) {
-    return memcmp(a, b, n * sizeof(double)) == 0;
-}
 
 static bool call(callback_model *self, tf_model_function function, const double *params) {
     ++*self->model.calls;
@@ -39,7 +33,7 @@ static bool evaluate(callback_model *self, const double *params, double *out) {
 }
 
 static void hold(callback_model *self, const double *params) {
-    if (same(params, self->held_params, self->model.params))
+    if (tf_same(params, self->held_params, self->model.params))
         return;
     tf_copy(self->held_params, params, self->model.params);
     evaluate(self, params, self->held);
@@ -105,39 +99,31 @@ static void difference(callback_model *self, size_t j, bool linear, double *colu
         column[i] = isfinite(column[i]) ? column[i] : 0;
 }
 
-static void call_jacobian(callback_model *self, const double *params) {
+static void call_jacobian(callback_model *self, const double *params, double *out) {
     const tf_model *const model = &self->model;
     if (call(self, self->source->jacobian, params))
         for (size_t j = 0; j < model->params; j++)
             for (size_t i = 0; i < model->values; i++) {
                 const double slope = self->all[j * self->source->values + self->opening.values[i]];
-                self->slopes[j * model->stride + i] = isfinite(slope) ? slope : 0;
+                out[j * model->stride + i] = isfinite(slope) ? slope : 0;
             }
 }
 
 static void differentiate(tf_model *model, const double *params, bool linear_only, double *out) {
     callback_model *const self = (callback_model *)model;
-    if (linear_only) {
-        hold(self, params);
-        for (size_t c = 0; c < model->linear_count; c++)
-            difference(self, model->linear[c], true, out + c * model->stride);
+    if (self->source->jacobian && !linear_only) {
+        call_jacobian(self, params, out);
         return;
     }
-    if (!same(params, self->slope_params, model->params) ||
-        self->slopes_exacting < model->exacting) {
-        if (self->source->jacobian)
-            call_jacobian(self, params);
-        else
-            hold(self, params);
-        for (size_t j = 0, c = 0; !self->source->jacobian && j < model->params; j++) {
-            const bool linear = c < model->linear_count && model->linear[c] == j;
-            difference(self, j, linear && !model->exacting, self->slopes + j * model->stride);
-            c += linear;
-        }
-        tf_copy(self->slope_params, params, model->params);
-        self->slopes_exacting = model->exacting;
+    hold(self, params);
+    for (size_t j = 0, c = 0; j < model->params; j++) {
+        const bool linear = c < model->linear_count && model->linear[c] == j;
+        /* The last digits do not rely on what was only tested along one line. */
+        if (linear || !linear_only)
+            difference(self, j, linear && !model->exacting,
+                       out + (linear_only ? c : j) * model->stride);
+        c += linear;
     }
-    tf_copy(out, self->slopes, model->params * model->stride);
 }
 
 /* Nothing is known of a parameter's role, so each takes one of the roles that are common. */
@@ -188,10 +174,9 @@ static bool is_affine(callback_model *self, const double *base, const size_t *mo
     return change > 0 && bend < 1e3 * self->source->epsilon * change;
 }
 
-static void find_linear(callback_model *self) {
+static void find_linear(callback_model *self, double *base) {
     tf_model *const model = &self->model;
     const tf_opening *const opening = &self->opening;
-    double *const base = self->slope_params;
     for (size_t j = 0; j < model->params; j++) {
         const double low = opening->lower[j], high = opening->upper[j], start = opening->start[j];
         const double guess = start != 0 && !isnan(start) ? start : 1 + 0.1 * (double)j;
@@ -226,12 +211,12 @@ static tf_model *open_callback(const tf_source *source, const tf_opening *openin
         .all = TF_NEW(job, double, callback->values *(callback->jacobian ? p : 1)),
         .held_params = TF_NEW(job, double, p),
         .held = TF_NEW(job, double, base.stride),
-        .slope_params = TF_NEW(job, double, p),
-        .slopes = TF_NEW(job, double, p *base.stride),
+
         .shifted_params = TF_NEW(job, double, p),
         .up = TF_NEW(job, double, base.stride),
         .down = TF_NEW(job, double, base.stride),
     };
+    double *const test_point = TF_NEW(job, double, p);
     if (!tf_running(job))
         return NULL;
 
@@ -246,9 +231,8 @@ static tf_model *open_callback(const tf_source *source, const tf_opening *openin
         self->model.linear = parent->linear;
         self->model.linear_count = parent->linear_count;
     } else {
-        find_linear(self);
+        find_linear(self, test_point);
     }
-    tf_fill(self->slope_params, INFINITY, p);
     return &self->model;
 }
 

@@ -67,12 +67,16 @@ static void forward(tf_frame *frame, const double *params, size_t first, size_t 
             continue;
         const tf_register a = OPERAND(0), b = OPERAND(1), c = OPERAND(2);
         const size_t rows = out.mask ? frame->rows : TF_LANES;
+        /* Division is slow, so all rows share one where they can. */
+        const bool by_inverse =
+            node.operation == TF_OP_DIVIDE && out.mask && !b.mask && fabs(b.values[0]) > 1e-300;
+        const tf_vec inverse = v_set(by_inverse ? 1 / b.values[0] : 0);
         /* clang-format off */
         switch (node.operation) {
         case TF_OP_ADD:        VALUE(v_add(A, B));
         case TF_OP_SUBTRACT:   VALUE(v_sub(A, B));
         case TF_OP_MULTIPLY:   VALUE(v_mul(A, B));
-        case TF_OP_DIVIDE:     VALUE(v_div(A, B));
+        case TF_OP_DIVIDE:     VALUE(by_inverse ? v_mul(A, inverse) : v_div(A, B));
         case TF_OP_NEGATE:     VALUE(v_neg(A));
         case TF_OP_SQUARE:     VALUE(v_mul(A, A));
         case TF_OP_SQRT:       VALUE(v_sqrt(A));
@@ -131,7 +135,8 @@ static void call_slopes(const tf_frame *frame, tf_node node, int k, double *slop
 static void backward_node(tf_frame *frame, tf_node node, tf_register out, unsigned wanted) {
     const tf_register a = OPERAND(0), b = OPERAND(1), c = OPERAND(2);
     const size_t rows = frame->rows;
-    const tf_vec zero = v_zero(), inverse_b = v_set(b.mask ? 0 : 1 / b.values[0]);
+    const tf_vec zero = v_zero(),
+                 inverse_b = v_set(node.operation == TF_OP_DIVIDE && !b.mask ? 1 / b.values[0] : 0);
     double slopes[TF_MAX_BLOCK];
     /* clang-format off */
     switch (node.operation) {

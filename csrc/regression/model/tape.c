@@ -105,8 +105,7 @@ static bool residuals(tf_model *model, const double *params, const double *y, do
 static void jacobian(tf_model *model, const double *params, bool linear_only, double *out) {
     tape_model *const self = (tape_model *)model;
     const size_t columns = linear_only ? model->linear_count : model->params;
-    const bool held = self->block == model->stride &&
-                      memcmp(self->held, params, model->params * sizeof(double)) == 0;
+    const bool held = self->block == model->stride && tf_same(self->held, params, model->params);
     tf_copy(self->held, params, model->params);
     for (size_t first = 0; first < model->stride; first += self->block) {
         if (!held)

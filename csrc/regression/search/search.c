@@ -92,7 +92,7 @@ static size_t hop_count(const tf_searcher *s, bool on_all_rows) {
     if (!s->plan.exhaustive || !on_all_rows)
         return (problem->model->costly ? 1 : 3) * tf_fewer(problem->params, 50);
     const size_t hops =
-        s->criterion.kind == TF_LMEDS ? (tf_is_affine(problem) ? 150 * p * p : 110 * p)
+        s->criterion.kind == TF_LMEDS ? (tf_is_affine(problem) ? 150 * p * p : 220 * p)
         : s->criterion.kind == TF_LTS ? (tf_is_affine(problem) ? 100 + p * p * p * p : 35 * p)
                                       : (tf_is_affine(problem) ? 3 : 12) * p;
     return problem->model->costly ? hops / 4 : hops;

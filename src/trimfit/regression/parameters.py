@@ -3,7 +3,9 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from types import FunctionType
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -124,18 +126,39 @@ def _implied_count(p0: Any) -> int | None:
     return int(np.atleast_1d(as_floats(p0, "p0")).shape[-1])
 
 
+class _Signature(NamedTuple):
+    positional: list[str]  # after x
+    required: int  # how many of those have no default
+    named: list[str]  # keyword-only, with no default
+    star: str | None
+
+
+#: Reading a signature takes a tenth as long as a whole small fit.
+_SIGNATURES: WeakKeyDictionary[Model, _Signature] = WeakKeyDictionary()
+
+
+def _read_signature(model: Model) -> _Signature:
+    try:
+        arguments = list(inspect.signature(model).parameters.values())
+    except ValueError:  # compiled functions may have none
+        return _Signature([], 0, [], "p")
+    positional = [a for a in arguments if a.kind <= a.POSITIONAL_OR_KEYWORD][1:]
+    return _Signature(
+        [a.name for a in positional],
+        sum(a.default is a.empty for a in positional),
+        [a.name for a in arguments if a.kind == a.KEYWORD_ONLY and a.default is a.empty],
+        next((a.name for a in arguments if a.kind == a.VAR_POSITIONAL), None),
+    )
+
+
 def _read_names(model: Model, count: int | None, bounds: Any) -> tuple[tuple[str, ...], int]:
     """As in SciPy, arguments with defaults are fitted too, unless `p0` stops short of them."""
     if not callable(model):
         raise TypeError(f"model must be a function f(x, *params), not {type(model).__name__}")
-    try:
-        arguments = list(inspect.signature(model).parameters.values())
-    except ValueError:  # compiled functions may have no signature
-        arguments = [inspect.Parameter("p", inspect.Parameter.VAR_POSITIONAL)]
-    positional = [a for a in arguments if a.kind <= a.POSITIONAL_OR_KEYWORD][1:]
-    named = [a.name for a in arguments if a.kind == a.KEYWORD_ONLY and a.default is a.empty]
-    names = [a.name for a in positional]
-    star = next((a.name for a in arguments if a.kind == a.VAR_POSITIONAL), None)
+    if isinstance(model, FunctionType) and model not in _SIGNATURES:
+        _SIGNATURES[model] = _read_signature(model)
+    signature = _SIGNATURES[model] if isinstance(model, FunctionType) else _read_signature(model)
+    names, named, star = list(signature.positional), signature.named, signature.star
 
     if count is None and star and isinstance(bounds, Sequence | np.ndarray):
         count = next((len(side) for side in bounds if np.ndim(side) == 1), None)
@@ -143,7 +166,7 @@ def _read_names(model: Model, count: int | None, bounds: Any) -> tuple[tuple[str
         count -= len(named)
         if star and count > len(names):
             names += [f"{star}[{i}]" for i in range(count - len(names))]
-        elif 0 <= count < len(names) and positional[count].default is not inspect.Parameter.empty:
+        elif signature.required <= count:
             del names[count:]
     elif star and not names:
         raise ValueError(

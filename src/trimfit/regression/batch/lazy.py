@@ -62,10 +62,9 @@ def lazy_fits(
         )._untraced
 
     arguments: list[Any] = []  # each array with its axes; only the curves' axis is shared
-    for k, array in enumerate((y, sigma, starts, *x.by_curve.values())):
-        axes = (
-            ("curve", *(f"{k}.{i}" for i in range(1, np.ndim(array)))) if is_lazy(array) else None
-        )
+    inputs: list[Any] = [y, sigma, starts, *x.by_curve.values()]
+    for k, array in enumerate(inputs):
+        axes = ("curve", *(f"{k}.{i}" for i in range(1, array.ndim))) if is_lazy(array) else None
         arguments += [array, axes]
     dtype = record_dtype(len(recipe.parameters.free), data.rows, data.width)
     records = dask.array.blockwise(

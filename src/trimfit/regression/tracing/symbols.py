@@ -134,6 +134,9 @@ class ComplexSymbol(Traced):
         self.shape = np.broadcast_shapes(getattr(real, "shape", ()), getattr(imag, "shape", ()))
 
 
+_REAL_TYPES = frozenset([Symbol, float, int, np.float64])
+
+
 def unwrap(value: Any) -> Any:
     """np.asarray wraps a symbol in an array of objects."""
     if type(value) is np.ndarray and value.dtype.kind == "O" and value.size == 1:
@@ -148,10 +151,9 @@ def parts(value: Any) -> tuple[Any, Any]:
 
 
 def is_complex(value: Any) -> bool:
-    kind = type(value)
-    if kind is Symbol or kind is float or kind is int:
+    if type(value) in _REAL_TYPES:
         return False
-    return kind is ComplexSymbol or np.asarray(value).dtype.kind == "c"
+    return type(value) is ComplexSymbol or np.asarray(value).dtype.kind == "c"
 
 
 def record(operation: str, *operands: Any, function: int = 0) -> Symbol:
@@ -172,9 +174,10 @@ def record(operation: str, *operands: Any, function: int = 0) -> Symbol:
 
 def apply(tape: Tape, ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
     """Apply a ufunc by its rule. One that has none is called from C, through its own loop."""
-    inputs = tuple(map(unwrap, inputs))
     name = ufunc.__name__
-    if any(map(is_complex, inputs)):
+    plain = _REAL_TYPES.issuperset(map(type, inputs))
+    inputs = inputs if plain else tuple(map(unwrap, inputs))
+    if not plain and any(map(is_complex, inputs)):
         if name in COMPLEX_RULES:
             return COMPLEX_RULES[name](*inputs)
         if ufunc.nin > 1:
