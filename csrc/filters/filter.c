@@ -14,10 +14,10 @@ tf_filter_options tf_filter_defaults(tf_engine_kind engine, size_t taps, size_t 
         .window = engine == TF_KERNEL   ? 10
                   : engine == TF_LINEAR ? 4
                                         : 1,
-        .keep = TF_AUTO,
+        .keep = TF_CHOSEN,
         .normalized = true,
-        .step = TF_AUTO,
-        .regularization = TF_AUTO,
+        .step = TF_CHOSEN,
+        .regularization = TF_CHOSEN,
         .forgetting = 1 - 1 / tf_greater(1000, 16 * (double)taps * (double)inputs),
         .budget = FIRST_CENTERS,
     };
@@ -31,15 +31,15 @@ static bool is_valid(const tf_filter_options *o) {
         return false;
     if (o->window < 1 || o->window > TF_MAX_WINDOW)
         return false;
-    if (o->keep != TF_AUTO && (o->keep < 1 || o->keep > o->window))
+    if (o->keep != TF_CHOSEN && (o->keep < 1 || o->keep > o->window))
         return false;
-    if (o->regularization != TF_AUTO && !is_size(o->regularization))
+    if (o->regularization != TF_CHOSEN && !is_size(o->regularization))
         return false;
     if (o->engine == TF_RLS)
         return o->window == 1 && o->forgetting >= 0.5 && o->forgetting <= 1 &&
-               (o->regularization == TF_AUTO || o->regularization >= TF_SMALLEST * TF_SMALLEST);
+               (o->regularization == TF_CHOSEN || o->regularization >= TF_SMALLEST * TF_SMALLEST);
 
-    const bool step_is_valid = o->step == TF_AUTO
+    const bool step_is_valid = o->step == TF_CHOSEN
                                    ? o->normalized && o->leakage == 0
                                    : o->step > 0 && o->step < (o->normalized ? 2 : TF_MAX_STEP) &&
                                          o->leakage >= 0 && o->step * o->leakage < 1;
@@ -115,11 +115,11 @@ static tf_status build(tf_filter *f, const tf_filter_options *o) {
         .parts = parts,
         .scalar_input = o->inputs * parts == 1,
         .normalized = o->normalized,
-        .monitored = o->engine != TF_LINEAR || o->keep == TF_AUTO || o->step == TF_AUTO ||
-                     (o->normalized && o->regularization == TF_AUTO),
+        .monitored = o->engine != TF_LINEAR || o->keep == TF_CHOSEN || o->step == TF_CHOSEN ||
+                     (o->normalized && o->regularization == TF_CHOSEN),
         .leaks = o->leakage > 0,
         .correntropy = o->width > 0,
-        .has_novelty = o->engine == TF_KERNEL && o->keep == TF_AUTO,
+        .has_novelty = o->engine == TF_KERNEL && o->keep == TF_CHOSEN,
     };
     f->run = engine->choose(f);
     f->pace = tf_choose_pace(o);

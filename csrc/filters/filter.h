@@ -23,7 +23,7 @@
 #define TF_MAX_STEP 1e150
 
 /* For keep, step and regularization: let the filter choose. */
-#define TF_AUTO (-1)
+#define TF_CHOSEN (-1)
 
 typedef enum { TF_LINEAR, TF_KERNEL, TF_RLS } tf_engine_kind;
 

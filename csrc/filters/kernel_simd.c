@@ -83,7 +83,7 @@ static void push_point(const tf_filter *f, double *points, const double *x) {
 
 /* Whether a row's anchor can differ from its point. */
 static bool merges(const tf_filter_options *o) {
-    return o->normalized || o->keep == TF_AUTO || o->quantize > 0 || o->budget < TF_MAX_CENTERS;
+    return o->normalized || o->keep == TF_CHOSEN || o->quantize > 0 || o->budget < TF_MAX_CENTERS;
 }
 
 /* Completes the newest row, whose point is in place. Returns what the gains of the window's other
@@ -142,7 +142,7 @@ static tf_status learn(tf_filter *f, tf_sample *s, const tf_terms *terms, double
         if (f->slots[k] > 0)
             d->coefficients[(int64_t)f->slots[k] - 1] += update.gains[k];
 
-    if (f->options.step == TF_AUTO && !s->outlier) {
+    if (f->options.step == TF_CHOSEN && !s->outlier) {
         const double pull = recent_change * (s->target[0] - s->output[0]);
         f->progress.pull_sum += pull;
         f->progress.pull += pull * pull;

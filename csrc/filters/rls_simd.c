@@ -70,7 +70,7 @@ static void restart(tf_filter *f, double ridge) {
  * forgetting, that leaves the filter free to track in the directions that are excited. */
 static void unwind(tf_filter *f) {
     double bound = WIND_UP * (double)f->size / f->monitor.power;
-    if (f->options.regularization != TF_AUTO)
+    if (f->options.regularization != TF_CHOSEN)
         bound = tf_greater(bound, HEADROOM / f->options.regularization);
     for (size_t k = 0; k < f->size; k++) {
         if (f->inverse[k * (f->inverse_pitch + 1)] <= bound)
@@ -87,14 +87,14 @@ static void unwind(tf_filter *f) {
 static void learn(tf_filter *f, tf_sample *s, const tf_terms *terms) {
     const tf_filter_options *o = &f->options;
     const size_t parts = f->line.parts;
-    const bool trims = o->keep == TF_AUTO;
+    const bool trims = o->keep == TF_CHOSEN;
     if (trims && terms->limit < 0)
         return;
     if (f->progress.growth == 0)
         restart(f, terms->ridge);
 
     /* The textbook form forgets always; ours only while the input brings something new. */
-    const bool textbook = !trims && o->regularization != TF_AUTO;
+    const bool textbook = !trims && o->regularization != TF_CHOSEN;
     const double forgetting = textbook || terms->active ? o->forgetting : 1;
     const double least = textbook ? 0 : STARVED * (1 - forgetting);
     double *product = f->scratch;
@@ -130,7 +130,7 @@ static tf_status run(tf_filter *f, const tf_block *block) {
         const tf_terms terms = set_terms(f, &s, energy, f->form);
         if (s.learns && energy > 0)
             learn(f, &s, &terms);
-        else if (s.learns && f->options.keep == TF_AUTO && terms.limit >= 0)
+        else if (s.learns && f->options.keep == TF_CHOSEN && terms.limit >= 0)
             s.outlier = squared_error(&s, parts) > terms.limit;
         report(&s, block, i, parts);
     }

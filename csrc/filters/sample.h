@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     double step, ridge;
-    double limit; /* the largest squared error that keep = TF_AUTO keeps; see tf_monitor_limit */
+    double limit; /* the largest squared error that keep = TF_CHOSEN keeps; see tf_monitor_limit */
     double share; /* of the error that is misfit, where the step is automatic */
     bool active, is_steered;
 } tf_terms;
@@ -68,17 +68,17 @@ TF_INLINE tf_terms set_terms(tf_filter *f, tf_sample *s, double energy, tf_form 
     const tf_activity activity =
         tf_monitor_observe(m, &f->pace, energy, squared_error(s, z.parts), squared_target);
     terms.active = activity == TF_ACTIVE_ROW;
-    if (activity == TF_LOUD_ROW && o->keep == TF_AUTO)
+    if (activity == TF_LOUD_ROW && o->keep == TF_CHOSEN)
         s->outlier = true, s->learns = false;
 
     double misfit = 0;
-    if (o->step == TF_AUTO) {
+    if (o->step == TF_CHOSEN) {
         terms.is_steered = energy > 0;
         misfit = m->doubt * (energy * m->precision);
         terms.share = tf_lesser(misfit, 1);
         terms.step = terms.share * f->pace.longest_step;
     }
-    if (o->regularization == TF_AUTO)
+    if (o->regularization == TF_CHOSEN)
         terms.ridge = f->pace.ridge * m->power;
     terms.limit = tf_monitor_limit(m, misfit);
     return terms;

@@ -195,7 +195,7 @@ TF_INLINE void carry_forward(const tf_update *u, const tf_window *w, size_t rows
 TF_INLINE tf_status update_window(tf_update *u, const tf_filter *f, const tf_window *w,
                                   tf_sample *s, const tf_terms *terms, tf_form z) {
     const tf_filter_options *o = &f->options;
-    const bool automatic = z.monitored && o->keep == TF_AUTO;
+    const bool automatic = z.monitored && o->keep == TF_CHOSEN;
     measure(u, w, z);
     if (automatic || o->keep == o->window)
         keep_under(u, w, automatic ? terms->limit : INFINITY, z.rows);

@@ -5,7 +5,7 @@ from trimfit._core.runtime cimport tf_status, tf_stop
 
 cdef extern from "filters/filter.h" nogil:
     enum:
-        TF_AUTO
+        TF_CHOSEN
         TF_MAX_SIZE
         TF_MAX_RLS_SIZE
         TF_MAX_WINDOW

@@ -95,7 +95,7 @@ cdef tf_filter_options as_options(tf_engine_kind engine, dict settings) except *
     options.width = given.get("width", 0)
     options.forgetting = given.get("forgetting", options.forgetting)
     options.quantize = given.get("quantize", 0)
-    if not options.normalized and options.keep != TF_AUTO:
+    if not options.normalized and options.keep != TF_CHOSEN:
         options.budget = TF_MAX_CENTERS  # the paper's dictionary grows without end
     options.budget = given.get("budget", options.budget)
     if given.get("weights") is not None:

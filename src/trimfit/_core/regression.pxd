@@ -157,3 +157,7 @@ cdef extern from "regression/fit.h" nogil:
         const tf_source *source, const tf_data *data, const tf_options *options,
         const tf_stop *stop, const tf_result *result,
     )
+
+
+cdef class Options:
+    cdef tf_options options

@@ -242,8 +242,6 @@ cdef tf_loss as_loss(loss) except *:
 cdef class Options:
     """The members of tf_options but the seed. A loss is (kind, tuning)."""
 
-    cdef tf_options options
-
     def __init__(
         self, *, int estimator, int noise, size_t h=0, double trim=0, double ddof=NAN,
         scale_loss=(0, 1), tau_loss=(0, 1), bint mm=False, bint mm_from_ls=False,
