@@ -5,13 +5,13 @@ READY = $(filter .venv/bin,$(BIN))
 RUN = PYTHONPATH=src $(BIN)/python
 needs = $(if $(READY),$(addprefix .venv/has-,$(1)))
 
-.PHONY: demo test build lint sanitize bench papers docs clean
+.PHONY: demo test build lint sanitize leaks wheel versions platforms bench papers docs clean
 
 demo: build $(call needs,plot)
 	$(RUN) -m bench.demo
 
 test: build $(call needs,all test peers)
-	OMP_NUM_THREADS=1 $(RUN) -m pytest -q -n auto
+	OMP_NUM_THREADS=1 $(RUN) -m pytest -q -n auto --dist loadfile --doctest-modules src tests
 
 build: $(call needs,build)
 	$(BIN)/python setup.py -q build_ext --inplace
@@ -25,13 +25,25 @@ papers: build $(call needs,all bench)
 docs: build $(call needs,all docs)
 	$(RUN) -m sphinx -q -W docs build/docs
 
+leaks: build $(call needs,plot)
+	$(RUN) -m bench.capi_leaks
+
+wheel: $(call needs,wheel)
+	PATH="$(abspath $(BIN)):$$PATH" .ci/wheel
+
+versions: $(call needs,wheel)
+	PATH="$(abspath $(BIN)):$$PATH" .ci/versions
+
+platforms:
+	.ci/platforms
+
 C_FILES = $(shell find csrc tests -name '*.[ch]')
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Werror
 
 lint: $(call needs,build all lint)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint $(shell find src docs -name '*.pyx' -o -name '*.pxd')
+	PATH="$(BIN):$$PATH" cython-lint $(shell find src docs tests -name '*.pyx' -o -name '*.px[di]')
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/mypy
 	$(MAKE) -s -j2 -f tests/c/Makefile programs OUT=build/c/lint CFLAGS="-O2 $(WARNINGS)"
@@ -41,14 +53,17 @@ sanitize:
 		CFLAGS="-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
 
 clean:
-	rm -rf build dist .venv src/*.egg-info src/trimfit/_core/*.so
+	rm -rf build dist .venv src/*.egg-info wheelhouse src/trimfit/*.so src/trimfit/_core/*.so
 
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install -q "pip>=25.1"
+	.venv/bin/pip install -q "pip>=26.2"
 
-.venv/has-plot .venv/has-all: .venv/has-%: pyproject.toml | build
-	.venv/bin/pip install -q --no-build-isolation -e ".[$*]"
+# Only the requirements: trimfit itself runs from src, where `build` compiles it.
+EXTRAS_plot = plot
+EXTRAS_all = plot,pandas,sklearn,progress,dask
+.venv/has-plot .venv/has-all: .venv/has-%: pyproject.toml | .venv/has-build
+	.venv/bin/pip install -q --no-build-isolation --only-deps ".[$(EXTRAS_$*)]"
 	touch $@
 
 .venv/has-%: pyproject.toml | .venv/bin/pip

@@ -16,9 +16,11 @@ SOURCES = sorted(path.as_posix() for path in Path("csrc").rglob("*.c"))
 # No -march=native and no -ffast-math. Without contraction, only an explicit v_fma fuses.
 GNU_FLAGS = ["-std=c11", "-O3", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
 MSVC_FLAGS = ["/std:c11", "/O2"]
+# MinGW does not align the stack for AVX.
+AVX_FLAGS = ["-mfma", "-Wa,-muse-unaligned-vector-move"] if os.name == "nt" else ["-mfma"]
 X86_FLAGS = {  # instruction set: (GCC and Clang, MSVC)
-    "avx2": (["-mavx2", "-mfma"], ["/arch:AVX2"]),
-    "avx512": (["-mavx512f", "-mavx512dq", "-mavx512vl", "-mfma"], ["/arch:AVX512"]),
+    "avx2": (["-mavx2", *AVX_FLAGS], ["/arch:AVX2"]),
+    "avx512": (["-mavx512f", "-mavx512dq", "-mavx512vl", *AVX_FLAGS], ["/arch:AVX512"]),
 }
 
 
@@ -56,13 +58,13 @@ class BuildExtensions(build_ext):
 
 extensions = [
     Extension(
-        f"trimfit._core.{path.stem}",
+        ".".join(path.with_suffix("").parts[1:]),
         [path.as_posix()],
         include_dirs=["csrc", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
         depends=HEADERS + SOURCES,
     )
-    for path in sorted(Path("src/trimfit/_core").glob("*.pyx"))
+    for path in sorted(Path("src").rglob("*.pyx"))
 ]
 
 setup(

@@ -57,17 +57,23 @@ TF_INLINE tf_vec add_and_store(double *to, tf_vec factor, tf_vec from) {
 }
 
 /* add_multiple to padded weights, then their product with `row`, in one pass. Both rows lie in the
- * delay line, and so at any alignment. */
+ * delay line, and so at any alignment. `front` is NULL, or holds the first vector of `row`. */
 TF_INLINE double add_and_dot(double *weights, double factor, const double *from, const double *row,
-                             size_t n) {
+                             const tf_vec *front, size_t n) {
     const tf_vec f = v_set(factor);
     tf_vec sums[TF_CHAINS] = {v_zero(), v_zero(), v_zero(), v_zero()};
     size_t k = 0;
     if (n >= TF_CHAINS * TF_LANES) {
-        tf_reader old = v_open(from), new = v_open(row);
+        tf_reader old = v_open(from), new = v_open(front ? row + TF_LANES : row);
+        for (int c = 0; front && c < TF_CHAINS; c++, k += TF_LANES)
+            sums[c] = v_fma(add_and_store(weights + k, f, v_read(&old)), c ? v_read(&new) : *front,
+                            sums[c]);
         while (k + TF_CHAINS * TF_LANES <= n)
             for (int c = 0; c < TF_CHAINS; c++, k += TF_LANES)
                 sums[c] = v_fma(add_and_store(weights + k, f, v_read(&old)), v_read(&new), sums[c]);
+    } else if (front && n >= TF_LANES) {
+        sums[0] = v_fma(add_and_store(weights, f, v_load(from)), *front, sums[0]);
+        k = TF_LANES;
     }
     for (; k + TF_LANES <= n; k += TF_LANES)
         sums[0] = v_fma(add_and_store(weights + k, f, v_load(from + k)), v_load(row + k), sums[0]);

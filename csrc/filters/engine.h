@@ -38,8 +38,17 @@ typedef struct {
     double pull, pull_sum; /* the sum of squares and the sum of the stretch's agreements */
 } tf_progress;
 
-/* Takes a block's samples, whose inputs are already staged in the line. */
-typedef tf_status (*tf_run)(tf_filter *filter, const tf_block *block);
+typedef struct {
+    /* Takes a block's samples, whose inputs are already staged in the line. */
+    tf_status (*run)(tf_filter *filter, const tf_block *block);
+    /* tf_filter_update, which stages its own input. */
+    tf_status (*update)(tf_filter *filter, const double *x, const double *d, double *output,
+                        double *error, uint8_t *outlier);
+} tf_verbs;
+
+/* The update of a form that has none of its own: a block of one sample. */
+tf_status tf_update_by_run(tf_filter *filter, const double *x, const double *d, double *output,
+                           double *error, uint8_t *outlier);
 
 /* What the per-sample code branches on. It is passed by value, so that an engine can make
  * members constant, and the compiler then unrolls its loops and drops its branches. */
@@ -54,12 +63,12 @@ typedef struct {
 } tf_form;
 
 typedef struct {
-    tf_run (*choose)(const tf_filter *filter);
+    tf_verbs (*choose)(const tf_filter *filter);
 } tf_engine;
 
 struct tf_filter {
     tf_filter_options options;
-    tf_run run;
+    tf_verbs verbs;
     size_t size; /* doubles in a row */
     tf_form form;
     tf_pace pace;

@@ -121,7 +121,7 @@ static tf_status build(tf_filter *f, const tf_filter_options *o) {
         .correntropy = o->width > 0,
         .has_novelty = o->engine == TF_KERNEL && o->keep == TF_CHOSEN,
     };
-    f->run = engine->choose(f);
+    f->verbs = engine->choose(f);
     f->pace = tf_choose_pace(o);
     tf_line_plan(&f->line, o->taps, o->inputs, parts,
                  o->engine == TF_LINEAR ? (size_t)o->window + 1 : 0);
@@ -189,13 +189,18 @@ static inline tf_status run_chunk(tf_filter *f, const tf_block *chunk) {
             return status;
     }
     tf_line_stage(&f->line, chunk->x, chunk->n);
-    return f->run(f, chunk);
+    return f->verbs.run(f, chunk);
 }
 
-tf_status tf_filter_update(tf_filter *filter, const double *x, const double *d,
-                           tf_outcome *outcome) {
-    const tf_block one = {1, x, d, NULL, outcome->output, outcome->error, &outcome->outlier};
+tf_status tf_update_by_run(tf_filter *filter, const double *x, const double *d, double *output,
+                           double *error, uint8_t *outlier) {
+    const tf_block one = {1, x, d, NULL, output, error, outlier};
     return run_chunk(filter, &one);
+}
+
+tf_status tf_filter_update(tf_filter *filter, const double *x, const double *d, double *output,
+                           double *error, uint8_t *outlier) {
+    return filter->verbs.update(filter, x, d, output, error, outlier);
 }
 
 static size_t chunk_length(const tf_filter *f, const tf_line *line) {

@@ -56,11 +56,6 @@ typedef struct {
     uint8_t *outliers;    /* (n): missing, or left out of the update when it arrived */
 } tf_block;
 
-typedef struct {
-    double output[2], error[2];
-    uint8_t outlier;
-} tf_outcome;
-
 typedef struct tf_filter tf_filter;
 
 /* The recommended settings of an engine. TF_KERNEL still needs its kernel. */
@@ -73,8 +68,8 @@ void tf_filter_reset(tf_filter *filter);
 /* Take samples in. How a stream is cut into calls changes no bit of the results.
  * After a failure the filter is whole, and tf_filter_samples tells how far it came.
  * With TF_DIVERGED, the last sample taken is the one whose update was refused. */
-tf_status tf_filter_update(tf_filter *filter, const double *x, const double *d,
-                           tf_outcome *outcome);
+tf_status tf_filter_update(tf_filter *filter, const double *x, const double *d, double *output,
+                           double *error, uint8_t *outlier);
 tf_status tf_filter_run(tf_filter *filter, const tf_block *block, const tf_stop *stop);
 
 /* The outputs for n more inputs, from the present delay line or an empty one. No state changes. */

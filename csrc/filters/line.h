@@ -90,6 +90,15 @@ static inline void tf_line_stage(tf_line *line, const double *x, size_t n) {
         }
 }
 
+/* tf_line_stage for one real number. Returns the value as it was stored. */
+static inline double tf_line_stage_scalar(tf_line *line, const double *x) {
+    double value;
+    if (line->head == line->buffer)
+        tf_line_rewind(line, line);
+    line->holes[0] = !tf_copy_present(&value, x, 1);
+    return line->head[-1] = value;
+}
+
 /* Moves on to staged sample i, and says whether its row is complete. */
 static inline bool tf_line_advance(tf_line *line, size_t i) {
     line->head -= line->stride;

@@ -3,6 +3,9 @@
  * The weights are `settled` plus each recent row times its total gain. A row is settled only once,
  * after it has left the window, so a sample costs one pass over the taps. It waits one sample more
  * than it must, which lets that pass overlap the previous sample's update.
+ *
+ * `front` is NULL in a block. A lone sample was stored too lately for a vector load to read it
+ * without a stall, so there `front` holds the first vector of the newest row.
  */
 #include "filters/window.h"
 
@@ -19,14 +22,15 @@ static void recompute_correlations(tf_filter *f) {
 }
 
 /* Each product gains the term of the sample that entered, and loses that of the one that left. */
-TF_INLINE void slide_correlations(tf_filter *f, tf_form z) {
+TF_INLINE void slide_correlations(tf_filter *f, const tf_vec *front, tf_form z) {
     const size_t size = f->size, stride = f->line.stride;
     if (z.scalar_input) {
         const double *x = f->line.head;
         double *sums = f->correlations;
         const tf_vec entered = v_set(x[0]), left = v_set(x[size]);
         for (size_t k = 0; k <= z.rows; k += TF_LANES) {
-            const tf_vec change = v_fnma(left, v_load(x + size + k), v_mul(entered, v_load(x + k)));
+            const tf_vec recent = front && k == 0 ? *front : v_load(x + k);
+            const tf_vec change = v_fnma(left, v_load(x + size + k), v_mul(entered, recent));
             v_store(sums + k, v_add(v_load(sums + k), change));
         }
         return;
@@ -41,13 +45,13 @@ TF_INLINE void slide_correlations(tf_filter *f, tf_form z) {
         }
 }
 
-TF_INLINE void correlate(tf_filter *f, tf_form z) {
+TF_INLINE void correlate(tf_filter *f, const tf_vec *front, tf_form z) {
     tf_progress *p = &f->progress;
     if (!z.scalar_input && f->options.taps <= 2 * TF_MAX_LANES / z.parts) {
         recompute_correlations(f); /* no dearer than sliding */
         return;
     }
-    slide_correlations(f, z);
+    slide_correlations(f, front, z);
     if (f->correlations[0] < CANCELLATION * p->crest) {
         p->stale = f->options.window + 1; /* until what was large has left the oldest row too */
         p->crest = 0;
@@ -60,13 +64,13 @@ TF_INLINE void correlate(tf_filter *f, tf_form z) {
 }
 
 /* Settles the oldest rows, and gives the new rows' products with the settled weights. */
-TF_INLINE void settle(tf_filter *f, tf_sample *s, tf_form z) {
+TF_INLINE void settle(tf_filter *f, tf_sample *s, const tf_vec *front, tf_form z) {
     const double *owed = f->window.totals + z.rows;
     const size_t oldest = z.rows + z.parts;
     if (z.parts == 2)
         add_multiple(f->settled, owed[1], tf_row(&f->line, 2, oldest + 1), f->size);
-    s->output[0] =
-        add_and_dot(f->settled, owed[0], tf_row(&f->line, z.parts, oldest), f->line.head, f->size);
+    s->output[0] = add_and_dot(f->settled, owed[0], tf_row(&f->line, z.parts, oldest), f->line.head,
+                               front, f->size);
     if (z.parts == 2)
         s->output[1] = dot(f->settled, tf_row(&f->line, 2, 1), f->size);
 }
@@ -89,14 +93,14 @@ static void steer(tf_filter *f) {
     memcpy(f->mark, weights, size * sizeof(double));
 }
 
-TF_INLINE tf_status run_window(tf_filter *f, const tf_block block, tf_form z) {
+TF_INLINE tf_status run_window(tf_filter *f, const tf_block block, const tf_vec *front, tf_form z) {
     const tf_window w = f->window;
     const size_t span = z.rows + z.parts, lag_pitch = TF_LAG_PITCH(z.rows);
     tf_status status = TF_OK;
     for (size_t i = 0; i < block.n && status == TF_OK; i++) {
         tf_sample s = fetch(f, &block, i, z.parts);
-        correlate(f, z);
-        settle(f, &s, z);
+        correlate(f, front, z);
+        settle(f, &s, front, z);
         for (size_t part = 0; part < z.parts; part++)
             push(w.totals, 0, span);
         for (size_t part = 0; part < z.parts; part++)
@@ -123,12 +127,13 @@ TF_INLINE tf_status run_window(tf_filter *f, const tf_block block, tf_form z) {
 }
 
 /* NLMS: with one untrimmed row there is no window to keep, and the gain is one division. */
-TF_INLINE tf_status run_one_row(tf_filter *f, const tf_block block, tf_form z) {
+TF_INLINE tf_status run_one_row(tf_filter *f, const tf_block block, const tf_vec *front,
+                                tf_form z) {
     double *totals = f->window.totals;
     for (size_t i = 0; i < block.n; i++) {
         tf_sample s = fetch(f, &block, i, 1);
-        correlate(f, z);
-        settle(f, &s, z);
+        correlate(f, front, z);
+        settle(f, &s, front, z);
         totals[1] = totals[0];
         totals[0] = 0;
         s.output[0] += totals[1] * f->correlations[1];
@@ -155,43 +160,43 @@ TF_INLINE tf_form plain(size_t rows, bool normalized, bool monitored) {
                      .monitored = monitored};
 }
 
-static tf_status run_default(tf_filter *f, const tf_block *block) {
-    return run_window(f, *block, plain(4, true, true));
-}
+#define SPECIALISE(name, engine, form)                                                             \
+    static tf_status run_##name(tf_filter *f, const tf_block *block) {                             \
+        return engine(f, *block, NULL, form);                                                      \
+    }                                                                                              \
+    static tf_status update_##name(tf_filter *f, const double *x, const double *d, double *output, \
+                                   double *error, uint8_t *outlier) {                              \
+        const double value = tf_line_stage_scalar(&f->line, x);                                    \
+        const tf_vec front = v_slide(v_set(value), v_load(f->line.head));                          \
+        return engine(f, (tf_block){1, x, d, NULL, output, error, outlier}, &front, form);         \
+    }                                                                                              \
+    static const tf_verbs name = {run_##name, update_##name};
 
-static tf_status run_textbook(tf_filter *f, const tf_block *block) {
-    return run_window(f, *block, plain(4, true, false));
-}
-
-static tf_status run_paper(tf_filter *f, const tf_block *block) {
-    return run_window(f, *block, plain(10, false, false));
-}
-
-static tf_status run_lms(tf_filter *f, const tf_block *block) {
-    return run_window(f, *block, plain(1, false, false));
-}
-
-static tf_status run_nlms(tf_filter *f, const tf_block *block) {
-    return f->form.monitored ? run_one_row(f, *block, plain(1, true, true))
-                             : run_one_row(f, *block, plain(1, true, false));
-}
+SPECIALISE(recommended, run_window, plain(4, true, true))
+SPECIALISE(textbook, run_window, plain(4, true, false))
+SPECIALISE(paper, run_window, plain(10, false, false))
+SPECIALISE(lms, run_window, plain(1, false, false))
+SPECIALISE(nlms, run_one_row, plain(1, true, true))
+SPECIALISE(textbook_nlms, run_one_row, plain(1, true, false))
 
 static tf_status run_any(tf_filter *f, const tf_block *block) {
     tf_form real = f->form, paired = f->form;
     real.parts = 1;
     paired.parts = 2;
-    return f->form.parts == 1 ? run_window(f, *block, real) : run_window(f, *block, paired);
+    return f->form.parts == 1 ? run_window(f, *block, NULL, real)
+                              : run_window(f, *block, NULL, paired);
 }
 
-static tf_run choose(const tf_filter *f) {
+static tf_verbs choose(const tf_filter *f) {
+    const tf_verbs any = {run_any, tf_update_by_run};
     const tf_form z = f->form;
     if (!z.scalar_input || z.leaks || z.correntropy)
-        return run_any;
+        return any;
     if (z.normalized && z.rows == 4)
-        return z.monitored ? run_default : run_textbook;
-    if (z.normalized)
-        return z.rows == 1 && f->options.keep == 1 ? run_nlms : run_any;
-    return z.monitored ? run_any : z.rows == 10 ? run_paper : z.rows == 1 ? run_lms : run_any;
+        return z.monitored ? recommended : textbook;
+    if (z.normalized && z.rows == 1 && f->options.keep == 1)
+        return z.monitored ? nlms : textbook_nlms;
+    return z.normalized || z.monitored ? any : z.rows == 10 ? paper : z.rows == 1 ? lms : any;
 }
 
 const tf_engine TF_PER_ISA(tf_linear_engine) = {choose};

@@ -137,9 +137,9 @@ static tf_status run(tf_filter *f, const tf_block *block) {
     return TF_OK;
 }
 
-static tf_run choose(const tf_filter *filter) {
+static tf_verbs choose(const tf_filter *filter) {
     (void)filter;
-    return run;
+    return (tf_verbs){run, tf_update_by_run};
 }
 
 const tf_engine TF_PER_ISA(tf_rls_engine) = {choose};

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from trimfit._config import get_include as get_include
     from trimfit._config import show_config as show_config
     from trimfit.regression.batch.arrays import fit_many as fit_many
     from trimfit.regression.batch.groups import fit_groups as fit_groups
@@ -42,7 +43,7 @@ _MODULES = {
     "regression.results.intervals": ("Band", "Estimate"),
     "regression.results.notes": ("Note", "NoteKind"),
     "regression.scipy_style": ("curve_fit",),
-    "_config": ("show_config",),
+    "_config": ("get_include", "show_config"),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -3,9 +3,24 @@
 import os
 import platform
 from importlib.metadata import version
+from pathlib import Path
 
 import trimfit
 from trimfit._core import robust
+
+
+def get_include() -> str:
+    """Return the folder in which Cython finds ``trimfit/capi.pxd``.
+
+    Pass it to ``cythonize(..., include_path=[trimfit.get_include()])``. There are no C headers to
+    find, and nothing to link.
+
+    Examples
+    --------
+    >>> Path(get_include(), "trimfit", "capi.pxd").is_file()
+    True
+    """
+    return str(Path(__file__).parent.parent)
 
 
 def show_config() -> None:

@@ -6,8 +6,13 @@ MACHINE := $(shell $(CC) -dumpmachine)
 VECTOR_SETS = $(if $(findstring x86_64,$(MACHINE)),avx2 avx512)
 SUFFIX = $(if $(findstring mingw,$(MACHINE)),.exe)
 
-FLAGS_avx2 = -mavx2 -mfma
-FLAGS_avx512 = -mavx512f -mavx512dq -mavx512vl -mfma
+# MinGW does not align the stack for AVX.
+UNALIGNED = -Wa,-muse-unaligned-vector-move
+AVX_FLAGS = -mfma $(if $(findstring mingw,$(MACHINE)),$(UNALIGNED))
+FLAGS_avx2 = -mavx2 $(AVX_FLAGS)
+FLAGS_avx512 = -mavx512f -mavx512dq -mavx512vl $(AVX_FLAGS)
+# The core allocates through tests/c/heap.c, which counts blocks and fails on request.
+HEAP = -Dcalloc=heap_calloc -Dfree=heap_free
 COMPILE = $(CC) -std=c11 -ffp-contract=off -fno-math-errno -Icsrc $(CFLAGS)
 
 HEADERS := $(shell find csrc tests/c -name '*.h')
@@ -25,12 +30,12 @@ run: programs
 
 programs: $(PROGRAMS)
 
-$(OUT)/%$(SUFFIX): tests/c/%.c $(OBJECTS)
+$(OUT)/%$(SUFFIX): tests/c/%.c tests/c/heap.c $(OBJECTS)
 	$(COMPILE) $^ -o $@ $(LDFLAGS) -lm
 
 define OBJECT_RULE
 $(OUT)/$(1)/%.o: %.c $(HEADERS)
 	mkdir -p $$(@D)
-	$(COMPILE) $(FLAGS_$(1)) -DTF_ISA=$(1) -c $$< -o $$@
+	$(COMPILE) $$(FLAGS_$(1)) $(HEAP) -DTF_ISA=$(1) -c $$< -o $$@
 endef
 $(foreach isa,baseline $(VECTOR_SETS),$(eval $(call OBJECT_RULE,$(isa))))

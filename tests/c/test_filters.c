@@ -69,10 +69,12 @@ static void check_stream(const tf_filter_options *options) {
     CHECK(tf_filter_run(filter, &block, NULL) == TF_OK);
     tf_filter *copy = duplicate(filter, options);
     for (size_t i = HALF; i < SAMPLES; i++) {
-        tf_outcome outcome;
-        CHECK(tf_filter_update(copy, x + i * stride, d + i * parts, &outcome) == TF_OK);
-        CHECK(!memcmp(outcome.error, error + i * parts, parts * sizeof(double)));
-        CHECK(outcome.outlier == outliers[i]);
+        double one_output[2], one_error[2];
+        uint8_t outlier;
+        CHECK(tf_filter_update(copy, x + i * stride, d + i * parts, one_output, one_error,
+                               &outlier) == TF_OK);
+        CHECK(!memcmp(one_error, error + i * parts, parts * sizeof(double)));
+        CHECK(outlier == outliers[i]);
     }
     CHECK(tf_filter_samples(copy) == SAMPLES);
 

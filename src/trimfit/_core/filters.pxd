@@ -50,11 +50,6 @@ cdef extern from "filters/filter.h" nogil:
         double *error
         uint8_t *outliers
 
-    ctypedef struct tf_outcome:
-        double output[2]
-        double error[2]
-        uint8_t outlier
-
     ctypedef struct tf_filter:
         pass
 
@@ -62,7 +57,10 @@ cdef extern from "filters/filter.h" nogil:
     tf_status tf_filter_create(const tf_filter_options *options, tf_filter **handle)
     void tf_filter_destroy(tf_filter *handle)
     void tf_filter_reset(tf_filter *handle)
-    tf_status tf_filter_update(tf_filter *handle, const double *x, const double *d, tf_outcome *out)
+    tf_status tf_filter_update(
+        tf_filter *handle, const double *x, const double *d, double *output, double *error,
+        uint8_t *outlier,
+    )
     tf_status tf_filter_run(tf_filter *handle, const tf_block *block, const tf_stop *stop)
     tf_status tf_filter_predict(
         const tf_filter *handle, const double *x, size_t n, bint fresh, double *output,
@@ -87,6 +85,13 @@ cdef extern from "filters/filter.h" nogil:
         tf_kernel kernel, const double *centers, const double *coefficients, size_t size,
         size_t dimension, const double *x, size_t n, double *output, const tf_stop *stop,
     )
+
+
+cdef inline size_t automatic_budget(const tf_filter_options *options) noexcept nogil:
+    """The default budget, except in the paper's form, whose dictionary grows without end."""
+    if not options.normalized and options.keep != TF_CHOSEN:
+        return TF_MAX_CENTERS
+    return options.budget
 
 
 cdef class Core:

@@ -95,9 +95,7 @@ cdef tf_filter_options as_options(tf_engine_kind engine, dict settings) except *
     options.width = given.get("width", 0)
     options.forgetting = given.get("forgetting", options.forgetting)
     options.quantize = given.get("quantize", 0)
-    if not options.normalized and options.keep != TF_CHOSEN:
-        options.budget = TF_MAX_CENTERS  # the paper's dictionary grows without end
-    options.budget = given.get("budget", options.budget)
+    options.budget = given.get("budget", automatic_budget(&options))
     if given.get("weights") is not None:
         options.weights = data(given["weights"])
     if engine == TF_KERNEL:
@@ -186,7 +184,9 @@ cdef class Core:
         cdef double x_value, d_value
         cdef const double *x_data = &x_value
         cdef const double *d_data = &d_value
-        cdef tf_outcome outcome
+        cdef double output[2]
+        cdef double error[2]
+        cdef uint8_t outlier
         cdef bint plain = not self.is_complex and is_real(d)
         if plain and self.inputs == 1 and is_real(x):
             x_value, d_value = x, d
@@ -198,12 +198,14 @@ cdef class Core:
 
         if self.owner != 0 or self.handle == NULL:
             self.wait()
-        cdef tf_status status = tf_filter_update(self.handle, x_data, d_data, &outcome)
+        cdef tf_status status = tf_filter_update(
+            self.handle, x_data, d_data, output, error, &outlier
+        )
         if status != TF_OK:
             self.explain(status, tf_filter_samples(self.handle) - 1)
         if self.is_complex:
-            return complex(outcome.error[0], outcome.error[1])
-        return outcome.error[0]
+            return complex(error[0], error[1])
+        return error[0]
 
     def _run(self, cnp.ndarray x not None, cnp.ndarray d not None, cnp.ndarray adapt, size_t every):
         """Return the output, error and flags, and a record after each `every` samples, if not 0."""

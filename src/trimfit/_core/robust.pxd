@@ -18,11 +18,13 @@ cdef extern from "robust/loss.h" nogil:
         double tuning
 
     ctypedef struct tf_loss_table:
-        void rho(tf_loss, const double *residuals, size_t n, double scale, double *rho) noexcept
+        void rho(
+            tf_loss, const double *residuals, size_t n, double scale, double *rho
+        ) noexcept nogil
         void weights(
             tf_loss, const double *residuals, size_t n, double scale, double *weights,
             double *slopes,
-        ) noexcept
+        ) noexcept nogil
 
     const tf_loss_table *tf_loss_kernels()
 

@@ -1,0 +1,188 @@
+# Filters, made here or borrowed from Python.
+
+cdef struct FilterState:  # what a Filter points to
+    filters.tf_filter *core  # owned, unless there is a lender
+    PyObject *lender  # a strong reference, or NULL
+    size_t taps, inputs
+    bint is_complex, is_kernel
+
+
+cdef inline FilterState *inside(const Filter *handle) noexcept nogil:
+    return <FilterState *>handle
+
+
+cdef filters.tf_kernel take_kernel(Given *given) noexcept nogil:
+    cdef filters.tf_kernel kernel = filters.tf_kernel(filters.TF_GAUSSIAN, NAN, 0, 0)
+    kernel.kind = <filters.tf_kernel_kind><int>take(given, KERNEL, GAUSSIAN)
+    kernel.gamma = take(given, GAMMA, NAN)
+    if kernel.kind == filters.TF_POLYNOMIAL:
+        kernel.coef0, kernel.degree = take(given, COEF0, NAN), <int>take(given, DEGREE, 0)
+    return kernel
+
+
+cdef void take_filter(int kind, Given *given, filters.tf_filter_options *o) noexcept nogil:
+    """Take the settings of the Python class. A required one defaults to what the core refuses."""
+    cdef bint has_window = kind in (TAPA, APA, KTAPA, QKTAPA, KAPA)
+    o.window = <int>take(given, WINDOW, o.window) if has_window else 1
+    o.keep = <int>take(given, KEEP, o.keep) if kind in (TAPA, RLS, KTAPA, QKTAPA) else o.window
+    o.normalized = take(given, NORMALIZED, 1) != 0 if has_window else kind in (NLMS, RLS)
+    if o.normalized:
+        o.regularization = take(given, REGULARIZATION, o.regularization)
+    if kind == RLS:
+        o.forgetting = take(given, FORGETTING, o.forgetting)
+    else:
+        o.step, o.leakage = take(given, STEP, o.step), take(given, LEAKAGE, 0)
+    if kind == MCC:
+        o.width = take(given, WIDTH, NAN)
+    if o.engine == filters.TF_KERNEL:
+        o.kernel = take_kernel(given)
+        o.quantize = take(given, QUANTIZE, NAN if kind == QKTAPA else 0)
+        o.budget = <size_t>take(given, BUDGET, filters.automatic_budget(o))
+    else:
+        o.is_complex = take(given, COMPLEX, 0) != 0
+
+
+cdef int hand_out(FilterState state, Filter **handle) noexcept nogil:
+    cdef FilterState *made = <FilterState *>malloc(sizeof(FilterState))
+    if made == NULL:
+        let_go(&state)
+        return NO_MEMORY
+    made[0] = state
+    handle[0] = <Filter *>made
+    return OK
+
+
+cdef void let_go(FilterState *state) noexcept nogil:
+    if state.lender == NULL:
+        filters.tf_filter_destroy(state.core)
+        return
+    with gil:
+        (<filters.Core>state.lender).leave()
+        Py_DECREF(<object>state.lender)
+
+
+cdef int filter_create(
+    int kind, size_t taps, size_t inputs, const int *keys, const double *values, size_t count,
+    const double *weights, Filter **handle,
+) noexcept nogil:
+    cdef Given given
+    if handle == NULL or not TAPA <= kind <= KLMS or not gather(keys, values, count, &given):
+        return INVALID
+    cdef bint is_kernel = kind >= KTAPA
+    cdef filters.tf_filter_options options = filters.tf_filter_defaults(
+        filters.TF_KERNEL if is_kernel else filters.TF_RLS if kind == RLS else filters.TF_LINEAR,
+        taps,
+        inputs,
+    )
+    take_filter(kind, &given, &options)
+    options.weights = weights
+    cdef FilterState state = FilterState(NULL, NULL, taps, inputs, options.is_complex, is_kernel)
+    cdef int status = INVALID if given.keys else <int>filters.tf_filter_create(
+        &options, &state.core
+    )
+    return hand_out(state, handle) if status == OK else status
+
+
+cdef int borrow(object candidate, Filter **handle) noexcept:
+    if not isinstance(candidate, filters.Core):
+        return INVALID
+    cdef filters.Core lender = candidate
+    try:
+        lender.enter()
+    except RuntimeError:  # it was never set up, or this thread has it already
+        return INVALID
+    except MemoryError:
+        return NO_MEMORY
+    Py_INCREF(lender)
+    cdef FilterState state = FilterState(
+        lender.handle, <PyObject *>lender, lender.row_size // lender.inputs, lender.inputs,
+        lender.is_complex, lender.is_kernel,
+    )
+    return hand_out(state, handle)
+
+
+cdef int filter_borrow(PyObject *python_filter, Filter **handle) noexcept nogil:
+    if python_filter == NULL or handle == NULL:
+        return INVALID
+    with gil:
+        return borrow(<object>python_filter, handle)
+
+
+cdef void filter_destroy(Filter *handle) noexcept nogil:
+    if handle != NULL:
+        let_go(inside(handle))
+        free(handle)
+
+
+cdef int filter_reset(Filter *handle) noexcept nogil:
+    if handle == NULL:
+        return INVALID
+    filters.tf_filter_reset(inside(handle).core)
+    return OK
+
+
+cdef int filter_update(
+    Filter *handle, const double *x, const double *d, double *output, double *error,
+    uint8_t *outlier,
+) noexcept nogil:
+    if handle == NULL or x == NULL or d == NULL or output == NULL or error == NULL:
+        return INVALID
+    if outlier == NULL:
+        return INVALID
+    return filters.tf_filter_update(inside(handle).core, x, d, output, error, outlier)
+
+
+cdef int filter_run(
+    Filter *handle, const double *x, const double *d, const uint8_t *adapt, size_t n,
+    double *output, double *error, uint8_t *outliers,
+) noexcept nogil:
+    if handle == NULL or x == NULL or d == NULL or output == NULL or error == NULL:
+        return INVALID
+    if outliers == NULL:
+        return INVALID
+    cdef filters.tf_block block = filters.tf_block(n, x, d, adapt, output, error, outliers)
+    return filters.tf_filter_run(inside(handle).core, &block, NULL)
+
+
+cdef int filter_predict(
+    const Filter *handle, const double *x, size_t n, bint fresh, double *output
+) noexcept nogil:
+    if handle == NULL or x == NULL or output == NULL:
+        return INVALID
+    return filters.tf_filter_predict(inside(handle).core, x, n, fresh, output, NULL)
+
+
+cdef uint64_t filter_samples(const Filter *handle) noexcept nogil:
+    return filters.tf_filter_samples(inside(handle).core) if handle else 0
+
+
+cdef size_t filter_size(const Filter *handle) noexcept nogil:
+    return filters.tf_filter_size(inside(handle).core) if handle else 0
+
+
+cdef size_t filter_taps(const Filter *handle) noexcept nogil:
+    return inside(handle).taps if handle else 0
+
+
+cdef size_t filter_inputs(const Filter *handle) noexcept nogil:
+    return inside(handle).inputs if handle else 0
+
+
+cdef bint filter_is_complex(const Filter *handle) noexcept nogil:
+    return handle != NULL and inside(handle).is_complex
+
+
+cdef int filter_weights(const Filter *handle, double *out, size_t room) noexcept nogil:
+    if handle == NULL or out == NULL or room < filter_size(handle) << filter_is_complex(handle):
+        return INVALID
+    filters.tf_filter_read_weights(inside(handle).core, out)
+    return OK
+
+
+cdef int filter_centers(const Filter *handle, double *out, size_t room) noexcept nogil:
+    if handle == NULL or out == NULL or not inside(handle).is_kernel:
+        return INVALID
+    if room < filter_size(handle) * filter_taps(handle) * filter_inputs(handle):
+        return INVALID
+    filters.tf_filter_read_centers(inside(handle).core, out)
+    return OK

@@ -1,0 +1,1 @@
+# This module has no Python names. Other Cython modules cimport it: see capi.pxd.

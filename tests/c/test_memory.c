@@ -1,0 +1,130 @@
+/* Each allocation fails in turn. The call must then say TF_NO_MEMORY, and leave nothing behind. */
+#include <math.h>
+
+#include "check.h"
+#include "filters/filter.h"
+#include "heap.h"
+#include "regression/fit.h"
+#include "regression/model/callback.h"
+#include "regression/model/tape.h"
+
+enum { PARAMS = 2, FEW_ROWS = 14, MANY_ROWS = 2500, SAMPLES = 4200 };
+static double x[SAMPLES], y[SAMPLES], first[SAMPLES], second[SAMPLES];
+static uint8_t flags[SAMPLES];
+
+static void fail_each_allocation(tf_status (*call)(const void *), const void *context) {
+    for (long successes = 0;; successes++) {
+        heap_countdown = successes;
+        const tf_status status = call(context);
+        const bool failed = heap_countdown < 0;
+        heap_countdown = -1;
+        CHECK(status == (failed ? TF_NO_MEMORY : TF_OK));
+        CHECK(heap_blocks == 0);
+        if (!failed) {
+            CHECK(successes > 0);
+            return;
+        }
+    }
+}
+
+static tf_status use_filter(const void *context) {
+    const tf_block block = {SAMPLES, x, y, NULL, first, second, flags};
+    tf_filter *filter;
+    tf_status status = tf_filter_create(context, &filter);
+    if (status == TF_OK)
+        status = tf_filter_run(filter, &block, NULL);
+    if (status == TF_OK)
+        status = tf_filter_predict(filter, x, 9, true, first, NULL);
+    tf_filter_destroy(filter);
+    return status;
+}
+
+static tf_status expand(const void *context) {
+    return tf_kernel_expansion(*(const tf_kernel *)context, x, y, 9, 2, x, 9, first, NULL);
+}
+
+static void check_filters(void) {
+    const tf_kernel kernel = {TF_GAUSSIAN, 1, 0, 0};
+    tf_filter_options options[] = {tf_filter_defaults(TF_LINEAR, 3, 1),
+                                   tf_filter_defaults(TF_RLS, 3, 1),
+                                   tf_filter_defaults(TF_KERNEL, 1, 1)};
+    /* KLMS, whose dictionary outgrows its first room. */
+    options[2].kernel = kernel, options[2].budget = TF_MAX_CENTERS, options[2].step = 0.1;
+    options[2].window = options[2].keep = 1, options[2].normalized = false;
+    for (size_t k = 0; k < 3; k++)
+        fail_each_allocation(use_filter, &options[k]);
+    fail_each_allocation(expand, &kernel);
+}
+
+typedef struct {
+    const tf_source *source;
+    tf_data data;
+    tf_options options;
+} fit_case;
+
+static tf_status fit(const void *context) {
+    const fit_case *c = context;
+    double params[PARAMS], root[PARAMS * (PARAMS + 1)], null[PARAMS * PARAMS];
+    unsigned char notes[PARAMS];
+    tf_summary summary;
+    const tf_result result = {params, root, null, notes, first, second, flags, &summary};
+    return tf_fit(c->source, &c->data, &c->options, NULL, &result);
+}
+
+static int growth(void *context, const double *p, double *out) {
+    for (size_t i = 0; i < *(size_t *)context; i++)
+        out[i] = p[0] * exp(p[1] * x[i]);
+    return 0;
+}
+
+static void check_methods(const tf_source *source, size_t rows, bool bounded) {
+    static const double lower[PARAMS] = {0, 0}, upper[PARAMS] = {5, 5};
+    const tf_loss loss = {TF_BISQUARE, 1.56};
+    fit_case c = {source,
+                  {.rows = rows, .width = 1, .y = y, .x = {x, 1, 1, 1}},
+                  {.method = {.trim = 0.5,
+                              .scale_loss = loss,
+                              .tau_loss = loss,
+                              .mm_from_ls = true,
+                              .mm_scale_loss = loss,
+                              .mm_loss = loss},
+                   .effort = {.starts = 4, .evolve = bounded, .population = 6, .generations = 3},
+                   .noise = TF_ANY_NOISE}};
+    if (bounded)
+        c.data.lower = lower, c.data.upper = upper;
+    for (int estimator = TF_AUTO; estimator <= (rows == FEW_ROWS ? TF_TAU : TF_AUTO); estimator++) {
+        c.options.method.estimator = (tf_estimator)estimator;
+        c.options.method.mm = estimator == TF_S;
+        fail_each_allocation(fit, &c);
+    }
+}
+
+static void check_fits(void) {
+    static const tf_node nodes[] = {
+        {TF_OP_PARAM, {0, -1, -1}, 0},  {TF_OP_PARAM, {1, -1, -1}, 0},
+        {TF_OP_COLUMN, {0, -1, -1}, 0}, {TF_OP_MULTIPLY, {1, 2, -1}, 0},
+        {TF_OP_EXP, {3, -1, -1}, 0},    {TF_OP_MULTIPLY, {0, 4, -1}, 0},
+    };
+    size_t rows = FEW_ROWS;
+    tf_tape tape = {
+        .nodes = nodes, .node_count = 6, .columns = x, .column_count = 1, .values = rows};
+    tf_tape_finish(&tape, PARAMS);
+    const tf_callback callback = tf_callback_source(PARAMS, rows, growth, NULL, &rows, 1e-16);
+    const tf_design design = tf_design_source((tf_table){x, 1, 1, 1}, true);
+    check_methods(&tape.source, rows, false);
+    check_methods(&tape.source, rows, true);
+    check_methods(&callback.source, rows, false);
+    check_methods(&design.source, rows, false);
+    check_methods(&design.source, MANY_ROWS, false); /* screened on a subsample */
+}
+
+int main(void) {
+    tf_choose_isa();
+    for (size_t i = 0; i < SAMPLES; i++) {
+        x[i] = sin(2.4 * (double)i);
+        y[i] = 2 * exp(x[i] / 2) + 0.01 * cos(1000 * (double)(i * i)) + (i % 7 == 3 ? 4 : 0);
+    }
+    check_filters();
+    check_fits();
+    return 0;
+}
