@@ -20,6 +20,7 @@ bool tf_minimax_init(tf_minimax *minimax, tf_job *job, size_t rows, size_t colum
                             TF_NEW(job, double, side),
                             TF_NEW(job, double, side),
                             TF_NEW(job, double, rows)};
+    minimax->job = tf_running(job) ? job : NULL;
     return tf_running(job);
 }
 

@@ -6,7 +6,7 @@
 #include "linalg/dense.h"
 
 typedef struct {
-    tf_job *job;
+    tf_job *job;        /* NULL until it has been set up in full */
     double *low, *high; /* the box, which the caller sets: finite, with low <= 0 <= high */
     double *inverse;    /* of the basis */
     double *solution;   /* x, then the largest error */
