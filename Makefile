@@ -5,7 +5,7 @@ READY = $(filter .venv/bin,$(BIN))
 RUN = PYTHONPATH=src $(BIN)/python
 needs = $(if $(READY),$(addprefix .venv/has-,$(1)))
 
-.PHONY: demo test build lint sanitize leaks wheel versions platforms bench papers docs clean
+.PHONY: demo test build lint stubs sanitize leaks wheel versions platforms bench papers docs clean
 
 demo: build $(call needs,plot)
 	$(RUN) -m bench.demo
@@ -47,6 +47,10 @@ lint: $(call needs,build all lint)
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/mypy
 	$(MAKE) -s -j2 -f tests/c/Makefile programs OUT=build/c/lint CFLAGS="-O2 $(WARNINGS)"
+
+stubs: build $(call needs,all lint)
+	$(RUN) -m mypy.stubtest trimfit._core trimfit.capi --mypy-config-file pyproject.toml \
+		--ignore-disjoint-bases --allowlist .ci/stubtest-allowlist
 
 sanitize:
 	$(MAKE) -s -j2 -f tests/c/Makefile OUT=build/c/sanitize \
