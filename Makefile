@@ -61,7 +61,7 @@ clean:
 
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install -q "pip>=26.2"
+	.venv/bin/pip install -q "pip>=26.3"
 
 # Only the requirements: trimfit itself runs from src, where `build` compiles it.
 EXTRAS_plot = plot

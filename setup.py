@@ -12,6 +12,7 @@ from setuptools.command.build_ext import build_ext
 
 HEADERS = sorted(path.as_posix() for path in Path("csrc").rglob("*.h"))
 SOURCES = sorted(path.as_posix() for path in Path("csrc").rglob("*.c"))
+PLATFORM = sysconfig.get_platform()
 
 # No -march=native and no -ffast-math. Without contraction, only an explicit v_fma fuses.
 GNU_FLAGS = ["-std=c11", "-O3", "-fno-math-errno", "-ffp-contract=off", "-fvisibility=hidden"]
@@ -24,6 +25,12 @@ X86_FLAGS = {  # instruction set: (GCC and Clang, MSVC)
 }
 
 
+def for_x86(flags: list[str]) -> list[str]:
+    """A universal macOS build compiles for Arm too, in the same command."""
+    prefix = ["-Xarch_x86_64"] if PLATFORM.endswith("universal2") else []
+    return [word for flag in flags for word in (*prefix, flag)]
+
+
 class BuildCore(build_clib):
     """Compile each `*_simd.c` once per instruction set, and every other file once."""
 
@@ -32,10 +39,10 @@ class BuildCore(build_clib):
         flags = MSVC_FLAGS if msvc else GNU_FLAGS
         for name, library in libraries:
             objects = self.objects(library["sources"], "baseline", flags)
-            if sysconfig.get_platform().endswith(("x86_64", "amd64")):
+            if PLATFORM.endswith(("x86_64", "amd64", "universal2")):
                 vector = [source for source in library["sources"] if source.endswith("_simd.c")]
                 for isa, extra in X86_FLAGS.items():
-                    objects += self.objects(vector, isa, flags + extra[msvc])
+                    objects += self.objects(vector, isa, flags + for_x86(extra[msvc]))
             self.compiler.create_static_lib(objects, name, output_dir=self.build_clib)
 
     def objects(self, sources: list[str], isa: str, flags: list[str]) -> list[str]:

@@ -4,6 +4,7 @@ OUT ?= build/c/plain
 CFLAGS ?= -O2
 MACHINE := $(shell $(CC) -dumpmachine)
 VECTOR_SETS = $(if $(findstring x86_64,$(MACHINE)),avx2 avx512)
+CAPS ?= baseline $(VECTOR_SETS)
 SUFFIX = $(if $(findstring mingw,$(MACHINE)),.exe)
 
 # MinGW does not align the stack for AVX.
@@ -25,7 +26,7 @@ PROGRAMS = $(patsubst tests/c/%.c,$(OUT)/%$(SUFFIX),$(wildcard tests/c/test_*.c)
 .SECONDARY:
 
 run: programs
-	set -e; for program in $(PROGRAMS); do for isa in baseline $(VECTOR_SETS); do \
+	set -e; for program in $(PROGRAMS); do for isa in $(CAPS); do \
 		echo "$$program, at most $$isa"; TRIMFIT_ISA=$$isa $(RUNNER) $$program; done; done
 
 programs: $(PROGRAMS)

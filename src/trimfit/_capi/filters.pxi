@@ -93,6 +93,8 @@ cdef int borrow(object candidate, Filter **handle) noexcept:
         return INVALID
     except MemoryError:
         return NO_MEMORY
+    except BaseException:  # a signal handler raised while another thread had the filter
+        return STOPPED
     Py_INCREF(lender)
     cdef FilterState state = FilterState(
         lender.handle, <PyObject *>lender, lender.row_size // lender.inputs, lender.inputs,

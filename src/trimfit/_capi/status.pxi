@@ -20,7 +20,7 @@ cdef const char *status_message(int status) noexcept nogil:
     if status == INVALID:
         return "an argument is NULL, out of its range, or does not apply"
     if status == STOPPED:
-        return "should_stop ended the call"
+        return "the call was stopped"
     if status == MODEL_FAILED:
         return "the model reported an error"
     if status == NOT_FINITE:
