@@ -167,3 +167,24 @@ size_t tf_lsq_root_inverse(const tf_lsq *lsq, double null_weight, double *root) 
     }
     return rank;
 }
+
+void tf_move_along(const double *root, size_t k, const double *direction, double *x) {
+    for (size_t j = 0; j < k; j++)
+        for (size_t l = j; l < k; l++)
+            x[j] += root[j * k + l] * direction[l];
+}
+
+void tf_pull_through(tf_matrix a, const double *root, size_t row, double residual, double *work,
+                     double *x) {
+    const size_t k = a.columns;
+    double leverage = 0;
+    for (size_t l = 0; l < k; l++) {
+        work[l] = 0;
+        for (size_t j = 0; j <= l; j++)
+            work[l] += tf_entry(a, row, j) * root[j * k + l];
+        leverage += tf_square(work[l]);
+    }
+    for (size_t l = 0; l < k; l++)
+        work[l] *= residual / leverage;
+    tf_move_along(root, k, work, x);
+}

@@ -47,4 +47,12 @@ double tf_lsq_solve(const tf_lsq *lsq, double *x);
  * 1 / `null_weight` of that column's norm were its own. */
 size_t tf_lsq_root_inverse(const tf_lsq *lsq, double null_weight, double *root);
 
+/* x += T direction, for such a triangle of side k. */
+void tf_move_along(const double *root, size_t k, const double *direction, double *x);
+
+/* Adds to x the change that takes up one row's residual, at the least cost to the weighted rows.
+ * `work` holds one double for each column. */
+void tf_pull_through(tf_matrix a, const double *root, size_t row, double residual, double *work,
+                     double *x);
+
 #endif

@@ -21,26 +21,43 @@ static void run_chains(tf_screen *screen, const tf_pool *pool, tf_noise_law law)
             tf_run_chain(screen, pool->members[i].params, law, TF_FROM_NEAR);
 }
 
-static tf_noise_law law_of_best(const tf_screen *screen) {
-    return screen->best.noise_is_free ? TF_ANY_NOISE : screen->best.noise.law;
-}
-
-/* An S-estimate is content with half of the rows, so it can miss a narrow feature altogether.
- * Search again, under a loss that never stops caring about a row. */
-static void look_for_features(tf_screen *screen, const tf_options *options) {
+/* Searches under a loss that never stops caring about a row, and treats those within `scale` as
+ * least squares would. screen->passed marks rows that the search must see. */
+static void search_again(tf_screen *screen, const tf_options *options, double scale,
+                         tf_noise_law law) {
     tf_problem *const problem = screen->tester.problem;
-    const tf_criterion cauchy =
-        tf_m_criterion((tf_loss){TF_CAUCHY, CAUCHY_TUNING}, tf_screen_sigma(screen));
+    const tf_criterion cauchy = tf_m_criterion((tf_loss){TF_CAUCHY, CAUCHY_TUNING}, scale);
     tf_effort effort = options->effort;
     effort.evolve = false;
-    tf_mark_runs(problem, screen->best.kept, screen->best.point.residuals, screen->passed);
-    problem->precision = screen->best.precision;
+    problem->precision = law == TF_CONSTANT ? screen->tester.given : screen->best.precision;
     const tf_pool pool =
         tf_search(problem, &cauchy,
                   (tf_search_plan){&effort, false, screen->best.point.params, screen->passed});
+    const unsigned wins = screen->wins;
     for (size_t i = 0; i < tf_fewer(pool.count, 2); i++)
         if (pool.members[i].objective <= tf_pool_best(&pool) + 3 * (double)problem->params)
-            tf_run_chain(screen, pool.members[i].params, law_of_best(screen), TF_FROM_NEAR);
+            tf_run_chain(screen, pool.members[i].params, law, TF_FROM_NEAR);
+    if (pool.count > 0 && screen->best.count < problem->rows &&
+        (screen->wins > wins || scale > tf_screen_sigma(screen)))
+        tf_run_chain(screen, pool.members[0].params, law, TF_FROM_ALL);
+}
+
+/* An S-estimate is content with half of the rows, so it can miss a narrow feature altogether. If a
+ * run of rows is still rejected after a second search, a third takes the run's own scale. */
+static void look_for_features(tf_screen *screen, const tf_options *options, tf_noise_law law) {
+    const tf_problem *const problem = screen->tester.problem;
+    const tf_trimmed *const best = &screen->best;
+    tf_mark_runs(problem, best->kept, best->point.residuals, screen->passed);
+    search_again(screen, options, tf_screen_sigma(screen), tf_law_of_best(screen));
+    if (law != TF_CONSTANT ||
+        !tf_mark_runs(problem, best->kept, best->point.residuals, screen->passed))
+        return;
+    double height = 0;
+    for (size_t i = 0; i < problem->rows; i++)
+        height = tf_max(screen->passed[i] * tf_modulus(problem, best->point.residuals, i) *
+                            (screen->tester.given ? screen->tester.given[i] : 1),
+                        height);
+    search_again(screen, options, height / 20, law);
 }
 
 /* Where even the good rows have heavy tails, no cut between good and bad is right, and least
@@ -51,7 +68,8 @@ static void allow_for_heavy_tails(tf_screen *screen, tf_estimate *estimate) {
     const tf_trimmed *const best = &screen->best;
     const double dof = tf_freedom(problem, best), sigma = tf_screen_sigma(screen);
     const double evidence = tf_max(HEAVY_EVIDENCE / sqrt(dof), HEAVY_AT_LEAST);
-    if (problem->values > problem->rows || dof < HEAVY_ROWS)
+    if (problem->values > problem->rows || dof < HEAVY_ROWS ||
+        tf_lacks_fit(problem, best->point.residuals, best->kept))
         return;
     tf_point *const point = &screen->work.point;
     tf_criterion s = tf_s_criterion(problem, TF_SCALE_LOSS, NAN);
@@ -104,14 +122,15 @@ tf_estimate tf_estimate_automatically(tf_screen *screen, const tf_options *optio
         tf_run_chain(screen, best->point.params, TF_ANY_NOISE, TF_FROM_NEAR);
     const unsigned wins = screen->wins;
     if (!tf_is_affine(problem) && tf_running(problem->job))
-        look_for_features(screen, options);
-    if (best->count < problem->rows && screen->wins > wins)
-        tf_run_chain(screen, best->point.params, law, TF_FROM_ALL);
+        look_for_features(screen, options, law);
+
     if (choose_law && screen->wins > wins)
         tf_run_chain(screen, best->point.params, best->noise_is_free ? TF_CONSTANT : TF_ANY_NOISE,
                      TF_FROM_NEAR);
     if (best->count < problem->rows && choose_law)
         tf_run_chain(screen, best->point.params, TF_ANY_NOISE, TF_FROM_ALL);
+
+    tf_run_appeals(screen);
 
     const double squares = best->point.objective;
     tf_break_ties(problem, &best->point);

@@ -19,7 +19,7 @@ typedef struct {
     tf_point *point;
     tf_matrix jacobian;
     double damping, squares, promised;
-    bool newton;
+    bool newton, cautious;
     int failures, rest, blind_steps;
 } descent;
 
@@ -127,7 +127,7 @@ static double propose(descent *d, double damping) {
 
     for (size_t j = 0; j < p; j++)
         problem->damping[j] = damping * problem->metric[j];
-    for (size_t c = 0; c < model->linear_count && d->failures < 3; c++)
+    for (size_t c = 0; c < model->linear_count && d->failures < 3 && !d->cautious; c++)
         problem->damping[model->linear[c]] = 0;
     for (size_t j = 0; j < p; j++)
         if (pushes_outward(d, j, tf_lsq_product(&problem->lsq, j, p)))
@@ -157,7 +157,7 @@ static bool take_step(descent *d, bool blind) {
     trial->scale = d->point->scale;
 
     if (tf_assess(problem, d->criterion, trial) && trial->objective >= allowed && linear > 0 &&
-        linear < problem->params && !d->newton && d->criterion->kind != TF_LMEDS &&
+        linear < problem->params && !d->newton && !d->cautious && d->criterion->kind != TF_LMEDS &&
         tf_solve_linear(problem, problem->weights, trial)) {
         trial->scale = d->point->scale;
         tf_score(problem, d->criterion, trial);
@@ -225,7 +225,7 @@ static outcome step(descent *d, double tolerance) {
             return CONVERGED;
         if (take_step(d, blind)) {
             const double gain = (before - d->point->objective) / (rate * d->promised);
-            d->damping *= blind ? 1e-3 : gain > 0.7 ? 0.1 : gain > 0.25 ? 0.5 : 3;
+            d->damping *= blind ? 1e-3 : gain > 0.7 && !d->cautious ? 0.1 : gain > 0.25 ? 0.5 : 3;
             d->damping = tf_max(d->damping, LEAST_DAMPING);
             return is_settled(d, before, tolerance) ? CONVERGED : MOVED;
         }
@@ -247,6 +247,8 @@ bool tf_descend(tf_problem *problem, const tf_criterion *criterion, tf_point *po
         .damping = tf_is_affine(problem) ? 0 : tf_clip(10 * limits.tolerance, 1e-6, FIRST_DAMPING)};
     /* Derivatives that are a little wrong keep promising a little. */
     const double tolerance = tf_max(limits.tolerance, problem->model->costly ? 1e-13 : 0);
+    d.cautious = limits.cautious;
+    d.damping = d.cautious ? 1 : d.damping;
     tf_fill(problem->metric, 0, problem->params);
 
     for (int i = 0; i < limits.steps && point->objective < INFINITY; i++) {
@@ -257,6 +259,7 @@ bool tf_descend(tf_problem *problem, const tf_criterion *criterion, tf_point *po
         const double hope = (before - point->objective) * tf_min(limits.steps - i - 1, 6);
         if (i > 0 && point->objective - hope > limits.bar)
             return false;
+        d.cautious &= d.damping > FIRST_DAMPING;
         d.newton = d.rest-- <= 0 && d.promised < NEWTON_ZONE * d.squares;
     }
     return false;

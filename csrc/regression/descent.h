@@ -8,11 +8,12 @@ typedef struct {
     int steps;
     double tolerance; /* converged, if a step promises less than this share of the squares */
     double bar;       /* give up once the objective seems unable to get below this */
+    bool cautious;    /* begin with short steps in every parameter, to stay in the start's basin */
 } tf_limits;
 
-#define TF_ROUGHLY(steps, bar) ((tf_limits){steps, 1e-4, bar})
-#define TF_CLOSELY ((tf_limits){60, 1e-7, INFINITY})
-#define TF_FULLY ((tf_limits){2000, 1e-17, INFINITY})
+#define TF_ROUGHLY(steps, bar) ((tf_limits){steps, 1e-4, bar, false})
+#define TF_CLOSELY ((tf_limits){60, 1e-7, INFINITY, false})
+#define TF_FULLY ((tf_limits){2000, 1e-17, INFINITY, false})
 
 /* Lowers the objective of a scored point, and returns whether it converged. */
 bool tf_descend(tf_problem *problem, const tf_criterion *criterion, tf_point *point,

@@ -6,6 +6,7 @@
 #include "robust/loss.h"
 
 enum { TF_MAX_PARAMS = 1000 };
+#define TF_LARGEST_Y 1e60 /* of the good rows; beyond it, or below its inverse, squares fail */
 
 typedef struct {
     size_t rows;

@@ -24,7 +24,8 @@ static bool descent_suffices(estimation *e, const tf_criterion *squares) {
         return false;
     tf_score(problem, squares, &e->point);
     bool sound = tf_descend(problem, squares, &e->point, TF_ROUGHLY(8, INFINITY));
-    sound = sound || tf_descend(problem, squares, &e->point, (tf_limits){300, 1e-6, INFINITY});
+    sound =
+        sound || tf_descend(problem, squares, &e->point, (tf_limits){300, 1e-6, INFINITY, false});
     if (tf_is_affine(problem) || e->point.objective == 0)
         return true;
     for (size_t j = 0; j < problem->params; j++)

@@ -29,11 +29,14 @@ static void sort_rows(tf_job *job, tf_table x, size_t *rows, size_t n) {
         rows[i] = places[i].row;
 }
 
+/* A size of y that most rows stay under, and that outliers cannot raise by much. */
 static double typical_size(tf_problem *problem) {
-    const size_t count = tf_fewer(problem->rows, 15);
-    for (size_t i = 0; i < count; i++)
-        problem->sizes[i] = tf_modulus(problem, problem->y, i * problem->rows / count);
-    return tf_select(problem->sizes, count, count - count / 3, problem->work).value;
+    const size_t n = problem->rows;
+    for (size_t i = 0; i < n; i++)
+        problem->sizes[i] = tf_modulus(problem, problem->y, i);
+    const double median = tf_select(problem->sizes, n, n / 2 + 1, problem->work).value;
+    const double tercile = tf_select(problem->sizes, n, n - n / 3, problem->work).value;
+    return median > 0 ? tf_min(tercile, 1000 * median) : tercile;
 }
 
 /* Completes a problem on `rows` of the caller's, with room in `chosen` for the imaginary parts. */
@@ -82,7 +85,8 @@ static bool open_on(tf_problem *problem, size_t *chosen, size_t rows, const tf_m
             c++;
         else
             problem->nonlinear[problem->nonlinear_count++] = j;
-    problem->rounding = 2 * DBL_EPSILON * typical_size(problem);
+    problem->size = parent ? problem->size : typical_size(problem);
+    problem->rounding = 2 * DBL_EPSILON * problem->size;
     if (!model->design && model->linear_count == p && !model->costly && rows == values) {
         model->jacobian(model, problem->step, false, problem->jacobian);
         model->design = problem->jacobian;
@@ -131,7 +135,13 @@ bool tf_problem_init(tf_problem *problem, tf_job *job, const tf_source *source, 
             return tf_fail(job, TF_INVALID);
     }
     problem->precision = precision;
-    return tf_running(job) && open_on(problem, present, rows, NULL);
+    if (!tf_running(job) || !open_on(problem, present, rows, NULL))
+        return false;
+    double largest = 0;
+    for (size_t i = 0; i < problem->values && largest < 1 / TF_LARGEST_Y; i++)
+        largest = tf_max(fabs(problem->y[i]), largest);
+    return (problem->size <= TF_LARGEST_Y && (largest >= 1 / TF_LARGEST_Y || largest == 0)) ||
+           tf_fail(job, TF_INVALID);
 }
 
 bool tf_subsample(tf_problem *sample, const tf_problem *problem, size_t rows,

@@ -26,7 +26,7 @@ typedef struct {
     size_t *nonlinear, nonlinear_count; /* the parameters that are not in model->linear */
     double *y;
     const double *precision; /* 1 / sd for each row, 0 to leave it out; NULL for all 1 */
-    double rounding;         /* the rounding error of a typical y */
+    double size, rounding;   /* of a typical y */
 
     double *jacobian, *linear_jacobian, *sizes, *weights, *slopes, *work;
     double *jacobian_params; /* where `jacobian` was taken; NaN if it is stale */

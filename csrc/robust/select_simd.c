@@ -164,7 +164,7 @@ TF_INLINE tf_order start(const double *values, size_t n, size_t k, double *work,
     const sides s = split(values, n, pivot, square, low, high);
     if (s.low + s.high + 1 != n) /* ties, or else a NaN */
         for (size_t i = 0; i < n; i++)
-            found.sum = isnan(values[i]) ? NAN : found.sum;
+            found.sum += isnan(values[i]) ? values[i] : 0;
     if (k <= s.low)
         return narrow(low, high, s.low, k, found);
     return settle(&found, s, n, pivot, &k) ? found : narrow(high, low, s.high, k, found);

@@ -59,6 +59,30 @@ tf_matrix tf_factor_kept(tf_tester *tester, tf_trimmed *fit, double smallest_piv
     return jacobian;
 }
 
+tf_matrix tf_find_leverages(tf_tester *tester, tf_trimmed *fit) {
+    const tf_problem *const problem = tester->problem;
+    const size_t n = problem->rows, p = problem->params, block = 1024;
+    const tf_matrix jacobian = tf_factor_kept(tester, fit, TF_PIVOT_FOR_STEPS);
+    double *const leverage = tester->leverage;
+    for (size_t i = 0; i < problem->stride && tf_spend(problem->job, block * p * p / 64);
+         i += block)
+        tf_dense()->row_norms(tf_row_block(jacobian, i, block), tester->root, leverage + i);
+    for (size_t i = n; i < problem->values; i++)
+        leverage[i - n] = (leverage[i - n] + leverage[i]) / 2;
+    for (size_t i = 0; fit->precision && i < n; i++)
+        leverage[i] *= tf_square(fit->precision[i]);
+    tf_fill(leverage + n, 0, problem->stride - n);
+    return jacobian;
+}
+
+bool tf_is_noisy(const tf_tester *tester, const tf_trimmed *fit) {
+    const tf_problem *const problem = tester->problem;
+    bool noisy = false;
+    for (size_t i = 0; i < problem->rows && !noisy; i++)
+        noisy = fit->kept[i] * tf_modulus(problem, fit->point.residuals, i) > tester->resolution;
+    return noisy;
+}
+
 /* The z that a standard normal exceeds with the given chance, in either direction. */
 static double normal_quantile(double chance) {
     double z = sqrt(-2 * log(chance)) * 0.85;
@@ -91,15 +115,15 @@ static void studentise(tf_tester *tester, const tf_trimmed *fit, double most_lev
     double *const values = tester->leverage;
     for (size_t i = 0; i < problem->rows; i++) {
         const double weight = fit->precision ? tf_square(fit->precision[i]) : 1;
-        const double reach = problem->values > problem->rows
-                                 ? (values[i] + values[problem->rows + i]) / 2
-                                 : values[i];
-        const double leverage = tf_min(reach * weight, most_leverage);
+        const double leverage = tf_min(values[i], most_leverage);
         const double variance = 1 + (1 - 2 * fit->kept[i]) * leverage;
-        const double square = tf_square(tf_modulus(problem, fit->point.residuals, i));
+        const double rounding = tf_max(tf_square(tester->resolution) * variance,
+                                       tf_square(1e-11 * tf_min(fabs(problem->y[i]), 1e100)));
+        const double square =
+            tf_min(tf_square(tf_modulus(problem, fit->point.residuals, i)), 1e250);
         values[i] = 0;
         if (square * weight > tf_max(least, known) * variance && variance > 1e-8 &&
-            square > tf_square(tester->resolution) * variance) {
+            square > rounding) {
             const double own = square * weight / variance;
             values[i] = own / tf_max(squares - fit->kept[i] * own, 0);
         }
@@ -108,11 +132,8 @@ static void studentise(tf_tester *tester, const tf_trimmed *fit, double most_lev
 
 size_t tf_test_rows(tf_tester *tester, tf_trimmed *fit, double most_leverage, double *passed) {
     const tf_problem *const problem = tester->problem;
-    const size_t n = problem->rows, p = problem->params, block = 1024;
-    const tf_matrix jacobian = tf_factor_kept(tester, fit, TF_PIVOT_FOR_STEPS);
-    for (size_t i = 0; i < problem->stride && tf_spend(problem->job, block * p * p / 64);
-         i += block)
-        tf_dense()->row_norms(tf_row_block(jacobian, i, block), tester->root, tester->leverage + i);
+    const size_t n = problem->rows;
+    tf_find_leverages(tester, fit);
     studentise(tester, fit, most_leverage);
 
     /* Benjamini and Hochberg: the largest k such that k rows have a chance below rate k / n. */
@@ -135,6 +156,5 @@ size_t tf_test_rows(tf_tester *tester, tf_trimmed *fit, double most_leverage, do
         /* Among many rows, a few more or fewer hardly move the threshold. */
         allowed = flagged > allowed - allowed / 50 ? flagged : allowed;
     }
-    tf_fill(tester->leverage + n, 0, problem->stride - n);
     return n - flagged;
 }

@@ -20,7 +20,8 @@ typedef struct {
     tf_problem *problem;
     const double *given; /* the precision that the caller's sigma implies, or NULL */
     double resolution;
-    tf_laws laws; /* set up only if the noise law is open to choice */
+    tf_laws laws;    /* set up only if the noise law is open to choice */
+    double *central; /* see tf_mark_central; NULL until needed */
     double *masked, *leverage, *root;
 } tf_tester;
 
@@ -35,10 +36,16 @@ void tf_refit(tf_tester *tester, tf_trimmed *fit, tf_limits limits);
 /* Factors the Gram matrix of the kept rows into problem->lsq, and sets the fit's rank. */
 tf_matrix tf_factor_kept(tf_tester *tester, tf_trimmed *fit, double smallest_pivot);
 
+/* Also sets tester->leverage: the variance of the fit at each row, over that of the noise there. */
+tf_matrix tf_find_leverages(tf_tester *tester, tf_trimmed *fit);
+
 /* The degrees of freedom of the fit's noise level. */
 static inline double tf_freedom(const tf_problem *problem, const tf_trimmed *fit) {
     return (double)(fit->count * problem->data->width) - (double)fit->rank;
 }
+
+/* Whether the fit leaves more than rounding in a kept row. */
+bool tf_is_noisy(const tf_tester *tester, const tf_trimmed *fit);
 
 /* Tests each row against the fit to the other kept rows, at a false discovery rate of 1%. A row's
  * leverage counts up to `most_leverage`. Marks the rows that pass, and returns their number. */

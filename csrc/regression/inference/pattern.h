@@ -10,6 +10,13 @@
 double tf_serial_correlation(const tf_problem *problem, const double *residuals, const double *kept,
                              double softness);
 
+/* Whether the kept residuals follow a pattern beyond doubt. */
+static inline bool tf_lacks_fit(const tf_problem *problem, const double *residuals,
+                                const double *kept) {
+    return problem->ordered &&
+           tf_serial_correlation(problem, residuals, kept, INFINITY) > 3.7; /* a chance of 1e-4 */
+}
+
 /* Marks the runs of neighbours that were rejected on one side of the curve, if they are longer than
  * scattered outliers would make them. Returns whether there is any. */
 bool tf_mark_runs(const tf_problem *problem, const double *kept, const double *residuals,

@@ -19,7 +19,7 @@ bool tf_mark_central(tf_problem *problem, double *marks) {
                 tf_clip(tf_min(tf_predictor(problem, i * n / count, j), 1e150), -1e150, 1e150);
         const double median = tf_select(sample, count, middle, work).value;
         const double quartile = tf_select(sample, count, (count + 3) / 4, work).value;
-        if (!tf_is_affine(problem) && quartile > 0 && median > GEOMETRIC * quartile)
+        if (quartile > 0 && median > GEOMETRIC * quartile)
             continue;
         for (size_t i = 0; i < count; i++)
             sample[i] -= median;

@@ -2,7 +2,6 @@
 
 #include "regression/inference/pattern.h"
 
-#define CLEAR_PATTERN 3.7 /* a chance of 1e-4 */
 #define FLAT_CHANCE 0.01
 
 /* Turns a strided vector of changes in the engine's parameters into the caller's. */
@@ -113,13 +112,14 @@ static int64_t find_notes(tf_screen *screen, const tf_estimate *estimate, const 
     tf_problem *const problem = screen->tester.problem;
     const tf_trimmed *const best = &screen->best;
     const double *const residuals = best->point.residuals;
-    double largest = 0;
-    for (size_t i = 0; i < problem->rows; i++)
+    double largest = 0, signal = 0;
+    for (size_t i = 0; i < problem->rows; i++) {
         largest = tf_max(best->kept[i] * tf_modulus(problem, residuals, i), largest);
-    const bool exact = largest <= 1e3 * problem->rounding;
-    const bool pattern =
-        problem->ordered && tf_screen_is_noisy(screen) &&
-        tf_serial_correlation(problem, residuals, best->kept, INFINITY) > CLEAR_PATTERN;
+        signal = tf_max(best->kept[i] * tf_modulus(problem, problem->y, i), signal);
+    }
+    const bool noisy = tf_is_noisy(&screen->tester, best),
+               exact = !noisy && largest <= 1e-12 * signal;
+    const bool pattern = noisy && tf_lacks_fit(problem, residuals, best->kept);
     return (estimate->converged ? 0 : TF_NOT_CONVERGED) | (exact ? TF_EXACT_FIT : 0) |
            (screen->rival ? TF_RIVAL : 0) | (estimate->heavy_tails ? TF_HEAVY_TAILS : 0) |
            (pattern ? TF_LACK_OF_FIT : 0) | (tf_can_screen(problem) ? 0 : TF_TOO_FEW_TO_TEST) |
@@ -169,7 +169,7 @@ void tf_report(tf_screen *screen, const tf_estimate *estimate, const double *goo
     uncenter(model, result->params, 1);
     write_root(screen, estimate, sigma, result);
     if (screen->tester.laws.problem && problem->rows <= screen->tester.laws.room &&
-        tf_screen_is_noisy(screen))
+        tf_is_noisy(&screen->tester, best))
         allow_for_other_laws(screen, jacobian, sigma, result->root);
     for (size_t l = 0; l <= problem->params; l++)
         uncenter(model, result->root + l, problem->params + 1);

@@ -41,7 +41,7 @@ double tf_resolution(const tf_problem *problem) {
     }
     qsort(sorted, n, sizeof(double), ascending);
     const double spread = sorted[n - 1 - n / 3] - sorted[n / 3];
-    const double arithmetic = 1e-8 * spread + 50 * problem->rounding;
+    const double arithmetic = 1e-8 * tf_min(spread, problem->size) + 50 * problem->rounding;
     const double storage = single ? problem->rounding * (FLT_EPSILON / DBL_EPSILON) : 0;
     return tf_max(1.5 * grid_step(sorted, n), tf_max(arithmetic, storage));
 }

@@ -68,7 +68,9 @@ static void difference(callback_model *self, size_t j, bool linear, double *colu
     const double at = self->held_params[j], size = largest_difference(self->held, NULL, n);
     /* Solvers are far noisier than rounding, so the step is longer than the textbook's. */
     const double relative = cbrt(self->source->epsilon) * (self->model.exacting ? 2 : 0.2);
-    double step = linear ? tf_max(fabs(at), 1) : relative * (at == 0 ? 1 : fabs(at)), taken = 0;
+    /* The last digits do not rely on a linearity that was only tested along one line. */
+    const bool leap = linear && !self->model.exacting;
+    double step = leap ? tf_max(fabs(at), 1) : relative * (at == 0 ? 1 : fabs(at)), taken = 0;
 
     for (int attempt = 0; attempt < STEP_ATTEMPTS; attempt++) {
         if (!evaluate_shifted(self, j, at + step, self->up) &&
@@ -92,7 +94,7 @@ static void difference(callback_model *self, size_t j, bool linear, double *colu
 
     if (taken == 0)
         tf_fill(column, 0, n);
-    else if (self->model.exacting && !linear && evaluate_shifted(self, j, at - taken, self->down))
+    else if (self->model.exacting && evaluate_shifted(self, j, at - taken, self->down))
         for (size_t i = 0; i < n; i++)
             column[i] = (column[i] + (self->held[i] - self->down[i]) / taken) / 2;
     for (size_t i = 0; i < n; i++)
@@ -118,10 +120,8 @@ static void differentiate(tf_model *model, const double *params, bool linear_onl
     hold(self, params);
     for (size_t j = 0, c = 0; j < model->params; j++) {
         const bool linear = c < model->linear_count && model->linear[c] == j;
-        /* The last digits do not rely on what was only tested along one line. */
         if (linear || !linear_only)
-            difference(self, j, linear && !model->exacting,
-                       out + (linear_only ? c : j) * model->stride);
+            difference(self, j, linear, out + (linear_only ? c : j) * model->stride);
         c += linear;
     }
 }
@@ -135,8 +135,11 @@ static void draw(tf_model *model, const tf_hints *hints, double *params) {
             const size_t row = tf_random_below(job, TF_PROBES);
             const double factor = tf_log_uniform(job, 0.3, 3);
             const double sign = tf_chance(job, 0.1) ? -1 : 1;
+            const double place =
+                hints->x[0] + span * tf_between(job, -0.5, 0.5) / (double)model->values;
             const double roles[] = {
-                hints->x[0],                         /* a place */
+                place,
+                place, /* twice as likely, since it has to be just right */
                 sign * factor * factor * span / 10,  /* a width */
                 sign * factor / fabs(hints->x[row]), /* a rate */
                 sign * factor * factor * 10 / span,  /* a frequency */

@@ -54,10 +54,14 @@ static double random_sign(drawing *d, double chance_of_plus) {
 
 /* Sets one parameter, so as to bring a node towards `target` at `row`. */
 static bool aim(drawing *d, int32_t index, double target, size_t row) {
+    bool spare = false; /* another factor is still open, and will see to the target */
     for (int depth = 0; depth < MAX_DEPTH && isfinite(target); depth++) {
         const tf_node node = node_at(d, index);
         if (node.operation == TF_OP_PARAM) {
             const size_t j = d->last_set = (size_t)node.operands[0];
+            if (spare)
+                target = tf_chance(d->job, 0.6) ? fabs(d->hints->y[row])
+                                                : tf_log_uniform(d->job, 0.1, 10);
             if (target < d->hints->lower[j] || target > d->hints->upper[j])
                 return false;
             d->params[j] = target;
@@ -68,7 +72,12 @@ static bool aim(drawing *d, int32_t index, double target, size_t row) {
         /* Where both operands are open, follow the one that varies, as if the other were neutral.
          */
         const int32_t a = node.operands[0], b = node.operands[1] < 0 ? a : node.operands[1];
-        const bool left = d->open[a] && (!d->open[b] || varies(d, a) || !varies(d, b));
+        bool left = d->open[a] && (!d->open[b] || varies(d, a) || !varies(d, b));
+        if (node.operation == TF_OP_MULTIPLY && d->open[a] && d->open[b] &&
+            tf_chance(d->job, 0.7)) {
+            spare = true;
+            left = tf_chance(d->job, 0.5);
+        }
         const int32_t other = left ? b : a;
         const bool sum = node.operation == TF_OP_ADD || node.operation == TF_OP_SUBTRACT;
         const double known = d->open[other] ? !sum : value_at(d, other, row);

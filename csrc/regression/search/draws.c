@@ -26,9 +26,10 @@ static schedule schedule_for(const explorer *e) {
     const tf_searcher *const s = e->s;
     const tf_model *const model = s->problem->model;
     const size_t k = tf_fewer(s->problem->nonlinear_count, 12);
-    schedule plan = {16, 3, 8, k, 1, 4 * k * k + 4};
+    schedule plan = {16,           3, k > 3 ? 16 : 8, tf_more(k, k * k / 2), tf_more(k, 2) - 1,
+                     4 * k * k + 4};
     if (s->plan.exhaustive)
-        plan = (schedule){16, 4, 8, 4 * k, 2 * k, 8 * k * k + 8};
+        plan = (schedule){16, 4, plan.steps, 4 * plan.least, 2 * k, 8 * k * k + 8};
     if (model->costly)
         plan = (schedule){10, 2, 8, s->plan.exhaustive ? 2 * k : k, 1, 2 * k * k + 4};
     if (model->periodic) { /* there is a minimum for every frequency that the rows resolve */
@@ -192,7 +193,7 @@ static bool follow_leader(explorer *e) {
     e->guided = s->pool.count > 0 && tf_pool_fetch(&s->pool, 0, problem, &s->criterion, &e->best);
     if (!e->guided)
         return true;
-    tf_descend(problem, &s->criterion, &e->best, (tf_limits){40, 1e-5, INFINITY});
+    tf_descend(problem, &s->criterion, &e->best, (tf_limits){40, 1e-5, INFINITY, false});
     s->pool.members[0].objective = e->best.objective;
     s->pool.members[0].scale = e->best.scale;
     tf_copy(s->pool.members[0].params, e->best.params, problem->params);
@@ -201,6 +202,9 @@ static bool follow_leader(explorer *e) {
     tf_copy(e->best_weights, problem->weights, problem->rows);
     tf_spread(problem, e->best_weights);
     tf_copy(e->best_sizes, tf_sizes(problem, e->best.residuals), problem->rows);
+    for (size_t c = 0; problem->model->costly && c < problem->nonlinear_count; c++)
+        if (problem->metric[problem->nonlinear[c]] == 0) /* no descent can mend this one */
+            return true;
     const double softness = s->criterion.kind == TF_LS  ? INFINITY
                             : s->criterion.kind == TF_M ? 3 * s->criterion.scale
                                                         : 0;

@@ -36,27 +36,20 @@ static void look_around(hopper *h) {
                                             : h->base.scale;
 }
 
-/* The least change, in the metric of the kept rows, that fits a rejected row exactly. */
 static void pull(hopper *h) {
     const tf_problem *const problem = h->s->problem;
-    const size_t p = problem->params;
-    const double *const jacobian = h->jacobian ? h->jacobian : problem->model->design;
+    const tf_matrix jacobian = {h->jacobian ? h->jacobian : problem->model->design, problem->stride,
+                                problem->stride, problem->params};
     const size_t row = h->rejected[tf_random_below(problem->job, h->rejected_count)];
-    double leverage = 0;
-    for (size_t l = 0; l < p; l++) {
-        h->direction[l] = 0;
-        for (size_t j = 0; j <= l; j++)
-            h->direction[l] += jacobian[j * problem->stride + row] * h->root[j * p + l];
-        leverage += tf_square(h->direction[l]);
-    }
-    for (size_t l = 0; l < p; l++)
-        h->direction[l] *= h->base.residuals[row] / leverage;
+    tf_pull_through(jacobian, h->root, row, h->base.residuals[row], h->direction,
+                    h->candidate.params);
 }
 
 static void shake(hopper *h, double size) {
     const tf_problem *const problem = h->s->problem;
     for (size_t l = 0; l < problem->params; l++)
         h->direction[l] = size * h->spread * tf_between(problem->job, -1, 1);
+    tf_move_along(h->root, problem->params, h->direction, h->candidate.params);
 }
 
 /* Descends from the best of a few tries at one kind of hop. */
@@ -71,15 +64,11 @@ static void hop(hopper *h) {
     s->point.objective = INFINITY;
     s->point.scale = h->base.scale;
     for (int attempt = 0; attempt < TRIES; attempt++) {
+        tf_copy(h->candidate.params, h->base.params, p);
         if (pulling)
             pull(h);
         else
             shake(h, size);
-        for (size_t j = 0; j < p; j++) {
-            h->candidate.params[j] = h->base.params[j];
-            for (size_t l = j; l < p; l++)
-                h->candidate.params[j] += h->root[j * p + l] * h->direction[l];
-        }
         if (tf_evaluate(problem, &h->candidate) &&
             tf_beats(problem, &s->criterion, &h->candidate, &s->point))
             TF_SWAP(tf_point, s->point, h->candidate);

@@ -44,31 +44,34 @@ static bool init_searcher(tf_searcher *s, tf_problem *problem, tf_criterion crit
                              problem->model->linear_count);
 }
 
-static void descend_from_point(tf_searcher *s) {
+static void descend_from_point(tf_searcher *s, bool cautious) {
     s->point.scale = 0;
     tf_score(s->problem, &s->criterion, &s->point);
-    tf_descend(s->problem, &s->criterion, &s->point, TF_ROUGHLY(30, INFINITY));
+    tf_descend(s->problem, &s->criterion, &s->point, (tf_limits){40, 1e-4, INFINITY, cautious});
     tf_pool_offer(&s->pool, &s->point);
 }
 
-/* Descends from the known fit, or else from the caller's start: directly, and by way of least
- * squares, which still sees a feature that is far from its start. */
+/* Descends from the known fit and from the caller's start. A first search also goes there by way of
+ * least squares, which still sees a feature that is far from its start. */
 static void use_starts(tf_searcher *s) {
+    tf_problem *const problem = s->problem;
     const tf_criterion squares = tf_least_squares();
     if (s->plan.known) {
-        tf_copy(s->point.params, s->plan.known, s->problem->params);
-        if (tf_evaluate(s->problem, &s->point))
-            descend_from_point(s);
-    } else if (!tf_is_affine(s->problem) && tf_load_start(s->problem, &s->other)) {
-        tf_copy_point(s->problem, &s->point, &s->other);
-        descend_from_point(s);
-        if (s->criterion.kind == TF_LS)
-            return;
-        tf_score(s->problem, &squares, &s->other);
-        tf_descend(s->problem, &squares, &s->other, TF_ROUGHLY(30, INFINITY));
-        TF_SWAP(tf_point, s->point, s->other);
-        descend_from_point(s);
+        tf_copy(s->point.params, s->plan.known, problem->params);
+        if (tf_evaluate(problem, &s->point))
+            descend_from_point(s, false);
     }
+    if (tf_is_affine(problem) || (s->plan.known && problem->model->costly) ||
+        !tf_load_start(problem, &s->other))
+        return;
+    tf_copy_point(problem, &s->point, &s->other);
+    descend_from_point(s, true);
+    if (s->plan.known)
+        return;
+    tf_score(problem, &squares, &s->other);
+    tf_descend(problem, &squares, &s->other, TF_ROUGHLY(30, INFINITY));
+    TF_SWAP(tf_point, s->point, s->other);
+    descend_from_point(s, false);
 }
 
 /* Takes the first `count` members of the pool to their minima, and keeps only those. */

@@ -23,7 +23,7 @@ static bool reaches_curve(tie *t, int steps) {
         tf_solve_linear(problem, tf_even_weights(problem), &t->proposal))
         tf_score(problem, &squares, &t->proposal);
     for (int left = steps; left > 0 && t->proposal.objective > t->tolerance; left -= 10)
-        if (tf_descend(problem, &squares, &t->proposal, (tf_limits){10, 1e-8, INFINITY}))
+        if (tf_descend(problem, &squares, &t->proposal, (tf_limits){10, 1e-8, INFINITY, false}))
             break;
     return t->proposal.objective <= t->tolerance;
 }

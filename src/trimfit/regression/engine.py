@@ -17,7 +17,9 @@ REASONS = {
     MISSING: "a row is NaN or infinite; pass nan_policy='omit' to leave such rows out",
     OK: "",
     core.STATUSES["too_few_rows"]: "there are too few rows for this method",
-    core.STATUSES["invalid"]: "sigma must be positive and finite",
+    core.STATUSES[
+        "invalid"
+    ]: "sigma must be positive and finite, and the size of y from 1e-60 to 1e60",
     core.STATUSES["model_failed"]: "the model raised an exception",
     core.STATUSES[
         "not_finite"
@@ -78,4 +80,6 @@ def raise_failure(
             f"too few rows: there are {rows} for {count} parameters, and method "
             f"{settings.method!r} needs {needs}"
         )
+    if status == core.STATUSES["invalid"]:
+        raise FitError(f"{REASONS[status]}; change the unit")
     raise FitError(f"{REASONS[status]}; check the model and x, or give p0 or bounds")

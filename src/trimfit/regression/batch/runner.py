@@ -6,7 +6,7 @@ The user's function is only ever called from the caller's thread. Workers run ta
 import warnings
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +26,7 @@ from trimfit.regression.results.fits import Fits
 
 PIECE_VALUES = 4096  # a piece has about this many values at most, and so takes some 50 ms
 PIECES_PER_WORKER = 16
+SIGNAL_POLL = 0.1  # seconds; an endless wait can sleep through Ctrl-C
 CHECK_EVERY = 64  # of the curves that share an x, these have the tape checked at their answer
 MISTAKE = 5  # if the model fails on this many different x before it has worked, the call is wrong
 
@@ -84,6 +85,8 @@ class Runner:
     def _collect(self, running: deque[tuple[Piece, Future[None]]], leave: int) -> None:
         while len(running) > leave:
             piece, future = running.popleft()
+            while not wait([future], SIGNAL_POLL).done:
+                pass
             future.result()
             self._check(piece)
 

@@ -102,7 +102,8 @@ class Fits(Members):
     def noise(self) -> Any:
         """Each curve's noise law."""
         laws = self._field("noise_law")
-        return np.select([laws == code for code in range(len(LAW_NAMES))], LAW_NAMES, "")
+        names = np.array(LAW_NAMES)
+        return laws.map_blocks(names.take, dtype=names.dtype) if is_lazy(laws) else names[laws]
 
     @cached_property
     def notes(self) -> list[tuple[Note, ...]]:

@@ -149,11 +149,22 @@ def _complex(real: Any, imag: Any) -> Any:
     return real + 1j * imag
 
 
+def _is_zero(a: Any) -> bool:
+    return not isinstance(a, Symbol) and not np.any(a)
+
+
+def _times(a: Any, b: Any) -> Any:
+    """Half of the products in a typical complex model have a factor 0."""
+    return 0.0 if _is_zero(a) or _is_zero(b) else a * b
+
+
+def _plus(a: Any, b: Any) -> Any:
+    return b if isinstance(a, float) and a == 0 else a if isinstance(b, float) and b == 0 else a + b
+
+
 def _complex_product(z: Any, w: Any) -> Any:
     (a, b), (c, d) = parts(z), parts(w)
-    if not is_complex(z):
-        return _complex(a * c, a * d)
-    return _complex(a * c - b * d, a * d + b * c) if is_complex(w) else _complex(a * c, b * c)
+    return _complex(_plus(_times(a, c), -_times(b, d)), _plus(_times(a, d), _times(b, c)))
 
 
 def _complex_quotient(z: Any, w: Any) -> Any:
@@ -169,8 +180,8 @@ def _complex_power(base: Any, exponent: Any) -> Any:
 
 
 COMPLEX_RULES.update(
-    add=lambda z, w: _complex(*(a + b for a, b in zip(parts(z), parts(w), strict=True))),
-    subtract=lambda z, w: _complex(*(a - b for a, b in zip(parts(z), parts(w), strict=True))),
+    add=lambda z, w: _complex(*map(_plus, parts(z), parts(w))),
+    subtract=lambda z, w: z + -1 * w,
     multiply=_complex_product,
     divide=_complex_quotient,
     power=_complex_power,
