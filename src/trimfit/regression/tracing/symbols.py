@@ -55,7 +55,8 @@ class Traced:
     conj = _operator(np.conjugate)
 
     __bool__ = _refusal("it branches on a parameter")
-    __float__ = __int__ = __index__ = __complex__ = _refusal(
+    # No __index__: older NumPy tries it on every exponent, and a refusal cannot be taken back.
+    __float__ = __int__ = __complex__ = _refusal(
         "it needs a parameter as a plain number, as math functions and solvers do"
     )
 
