@@ -48,7 +48,8 @@ static void look_for_features(tf_screen *screen, const tf_options *options, tf_n
     const tf_problem *const problem = screen->tester.problem;
     const tf_trimmed *const best = &screen->best;
     tf_mark_runs(problem, best->kept, best->point.residuals, screen->passed);
-    search_again(screen, options, tf_screen_sigma(screen), tf_law_of_best(screen));
+    if (!tf_is_affine(problem))
+        search_again(screen, options, tf_screen_sigma(screen), tf_law_of_best(screen));
     if (law != TF_CONSTANT ||
         !tf_mark_runs(problem, best->kept, best->point.residuals, screen->passed))
         return;
@@ -121,7 +122,7 @@ tf_estimate tf_estimate_automatically(tf_screen *screen, const tf_options *optio
     if (choose_law)
         tf_run_chain(screen, best->point.params, TF_ANY_NOISE, TF_FROM_NEAR);
     const unsigned wins = screen->wins;
-    if (!tf_is_affine(problem) && tf_running(problem->job))
+    if ((problem->ordered || !tf_is_affine(problem)) && tf_running(problem->job))
         look_for_features(screen, options, law);
 
     if (choose_law && screen->wins > wins)

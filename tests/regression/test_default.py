@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import trimfit
 from bench import datasets, default_fit
 from bench.default_fit import MODELS
-from bench.workloads import dose_response, line, peak, plate
+from bench.workloads import NIST_MODELS, dose_response, line, peak, plate
 
 
 def flagged(fit):
@@ -48,7 +48,7 @@ def test_moved_rows(name):
 @pytest.mark.parametrize("law", ["constant", "poisson", "proportional"])
 @pytest.mark.parametrize("name", ["sigmoid", "linear, p = 3"])
 def test_coverage(name, law):
-    figures = default_fit.coverage(MODELS[name], 40, law, 0.1, 300)
+    figures = default_fit.coverage(MODELS[name], 40, law, 0.1, 600)
     assert figures.pop("good rows flagged") <= 0.005
     assert all(0.91 <= share <= 0.99 for share in figures.values())
 
@@ -163,15 +163,21 @@ def test_a_computed_peak_with_no_noise(width):
     assert not flagged(fit) and kinds(fit) == {"exact_fit"}
 
 
-@pytest.mark.parametrize("shape", [np.exp, np.sqrt, np.tanh, np.log1p])
-def test_a_model_that_is_roughly_right_keeps_all_of_precise_data(shape):
-    x = np.linspace(0, 3, 100)
-    y = shape(x) + np.random.default_rng(0).normal(0, 1e-4, 100)
-    y[[30, 31, 70]] += 5
-    fit = trimfit.fit(lambda x, a, b, c: a + b * x + c * x**2, x, y)
-    assert (
-        {30, 31, 70} <= set(flagged(fit)) and len(flagged(fit)) <= 6 and "lack_of_fit" in kinds(fit)
-    )
+def test_a_model_that_is_roughly_right_keeps_all_of_precise_data():
+    """Without its first 21 rows, NIST's Kirby2 fits 12 times as closely."""
+    problem = datasets.nist("Kirby2")
+    fit = trimfit.fit(NIST_MODELS["Kirby2"], problem.x, problem.y)
+    assert len(flagged(fit)) <= 3 and "lack_of_fit" in kinds(fit)
+
+
+@pytest.mark.parametrize("curvature", [0, 0.01])
+def test_a_smooth_feature_that_the_model_cannot_follow_is_rejected(curvature):
+    x = np.linspace(0, 10, 200)
+    baseline = x + curvature * x**2 + np.random.default_rng(0).normal(0, 0.05, 200)
+    for y in (baseline + peak(x, 10, 6, 0.4, 0), np.minimum(baseline, baseline / 50 + 7.5)):
+        untouched = np.abs(y - baseline) < 0.05
+        expected = np.polyfit(x[untouched], y[untouched], 1)[0]
+        assert trimfit.fit(line, x, y)["slope"] == pytest.approx(expected, abs=0.025)
 
 
 def test_heavy_tails_are_weighted_gradually():

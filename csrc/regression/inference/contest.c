@@ -4,12 +4,18 @@
 #include "regression/inference/remote.h"
 #include "regression/inference/trimming_price.h"
 
-#define CLOSE 1.0 /* in log likelihood */
+/* In log likelihood. A model that has run to a limit, such as a sigmoid that has become a step, can
+ * absorb outliers, and is seldom what its user meant. */
+#define CLOSE 1.0
+#define DEGENERACY 5.0
+
 #define RESOLVED                                                                                   \
     3.5 /* nothing within the resolution is an outlier, so it is at most this many sd */
 #define REMOTE_LEVERAGE 1.5 /* a row with just one other in its group has leverage 1 */
-#define SMOOTH 1.5 /* the longest step between neighbours, in sd; a shifted block makes one of 2   \
-                    */
+#define FOLLOWED 0.05 /* the share of the disputed squares that is left; a bent line leaves 0.1 */
+#define SMOOTH                                                                                     \
+    1.5 /* the longest step between neighbours, in sd; a shifted block makes one of 2              \
+         */
 
 /* The negative log likelihood of a fit on the `rows` that it or the other keeps. */
 static double cost(const tf_tester *tester, const tf_trimmed *fit, const tf_trimmed *other,
@@ -23,7 +29,7 @@ static double cost(const tf_tester *tester, const tf_trimmed *fit, const tf_trim
     const double log_sd =
         tf_max(log(variance) / 2 - log_precision, log(tester->resolution / RESOLVED + 1e-300));
     return (rows * width - p) * log_sd + tf_trimming_price(problem, fit, other, rows) +
-           (fit->noise_is_free ? fit->surcharge : 0);
+           (fit->noise_is_free ? fit->surcharge : 0) + (fit->degenerate ? DEGENERACY : 0);
 }
 
 bool tf_objects(const tf_tester *tester, const tf_trimmed *fit, const tf_trimmed *other,
@@ -73,7 +79,8 @@ static bool is_bought(tf_tester *tester, tf_trimmed *holder, const tf_trimmed *c
 
 /* A model that is only roughly right fits a stretch of precise data far better than the whole, and
  * that is no evidence against the rest. The signs: the whole follows the disputed rows smoothly,
- * and either very closely, or fairly closely while even the stretch shows a pattern. */
+ * and either very closely, or with not much more noise than a stretch that itself shows a pattern.
+ */
 static bool is_mere_misfit(const tf_tester *tester, const tf_trimmed *part,
                            const tf_trimmed *whole) {
     const tf_problem *const problem = tester->problem;
@@ -93,9 +100,11 @@ static bool is_mere_misfit(const tf_tester *tester, const tf_trimmed *part,
         missed += part->kept[i] == 0 ? tf_square(part->point.residuals[i]) : 0;
         last = i;
     }
-    return left <
-               (tf_lacks_fit(problem, part->point.residuals, part->kept) ? 0.3 : 0.03) * missed &&
-           tf_lacks_fit(problem, r, whole->kept) && tf_is_noisy(tester, part);
+    const bool alike =
+        whole->point.objective < 16 * part->point.objective && whole->noise.law == part->noise.law;
+    const bool followed = left < FOLLOWED * missed ||
+                          (alike && tf_lacks_fit(problem, part->point.residuals, part->kept));
+    return followed && tf_lacks_fit(problem, r, whole->kept) && tf_is_noisy(tester, part);
 }
 
 /* If a fit is exact to nine digits of its own signal, that is the resolution; else 0. Far down the
@@ -134,7 +143,9 @@ tf_ruling tf_contest(tf_tester *tester, tf_trimmed *holder, const tf_trimmed *ch
                  : is_mere_misfit(tester, holder, challenger))
         lead = -lead;
 
-    const bool won = lead > 1e-6 && (trusted || !is_bought(tester, holder, challenger));
+    if (lead < -CLOSE || (!trusted && is_bought(tester, holder, challenger)))
+        return (tf_ruling){false, false, false};
+    const bool won = lead > 1e-6;
     const bool nested = holder->count != challenger->count &&
                         rows == (double)tf_more(holder->count, challenger->count);
     const bool close = fabs(lead) < CLOSE && !nested &&

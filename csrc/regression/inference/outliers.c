@@ -3,6 +3,7 @@
 #include "regression/inference/resolution.h"
 
 #define FALSE_DISCOVERY_RATE 0.01
+#define UNDETERMINED 20     /* a standard error, in units of its parameter */
 #define NEVER_SIGNIFICANT 6 /* a squared t below this has a chance of over 1% */
 
 bool tf_tester_init(tf_tester *tester, tf_problem *problem) {
@@ -56,6 +57,16 @@ tf_matrix tf_factor_kept(tf_tester *tester, tf_trimmed *fit, double smallest_piv
     tf_lsq_factor(&problem->lsq, NULL, smallest_pivot);
     /* A row that reaches into a direction which the kept rows leave open gets a huge leverage. */
     fit->rank = tf_lsq_root_inverse(&problem->lsq, 1e-3 / problem->lsq.dependence, tester->root);
+    fit->degenerate = false;
+    for (size_t c = 0; c < problem->nonlinear_count; c++) {
+        const size_t j = problem->nonlinear[c], p = problem->params;
+        double variance = 0;
+        for (size_t l = j; l < p; l++)
+            variance += tf_square(tester->root[j * p + l]);
+        fit->degenerate |=
+            variance * fit->point.objective >
+            tf_square(UNDETERMINED * fit->point.params[j]) * tf_freedom(problem, fit);
+    }
     return jacobian;
 }
 

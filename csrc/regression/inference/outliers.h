@@ -14,6 +14,7 @@ typedef struct {
     double surcharge;   /* of such a law; see tf_verdict */
     double *precision;  /* of every row; NULL if the noise is equal */
     bool converged;
+    bool degenerate; /* the kept rows say nothing of some nonlinear parameter */
 } tf_trimmed;
 
 typedef struct {
@@ -33,7 +34,8 @@ void tf_set_noise(const tf_tester *tester, tf_trimmed *fit, tf_noise noise);
 /* Fits the kept rows by least squares, from the present parameters. */
 void tf_refit(tf_tester *tester, tf_trimmed *fit, tf_limits limits);
 
-/* Factors the Gram matrix of the kept rows into problem->lsq, and sets the fit's rank. */
+/* Factors the Gram matrix of the kept rows into problem->lsq, and sets the fit's `rank` and
+ * `degenerate`. */
 tf_matrix tf_factor_kept(tf_tester *tester, tf_trimmed *fit, double smallest_pivot);
 
 /* Also sets tester->leverage: the variance of the fit at each row, over that of the noise there. */

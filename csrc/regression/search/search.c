@@ -2,6 +2,7 @@
 
 enum {
     POOL = 8,
+    CALLS = 110,         /* of a costly model, times its parameters, times its nonlinear ones */
     SAMPLE_ROWS = 128,   /* a subsample has at least this many rows, */
     ROWS_PER_PARAM = 24, /* and this many for each parameter */
     SPARSE = 12,         /* rows that a subsample needs of a column that is mostly 0 */
@@ -30,7 +31,10 @@ static const double *rare_rows(tf_problem *problem, size_t rows) {
 static bool init_searcher(tf_searcher *s, tf_problem *problem, tf_criterion criterion,
                           tf_search_plan plan) {
     criterion.tolerance = ROUGH_SCALE;
-    const size_t budget = plan.effort->max_calls;
+    size_t budget = plan.effort->max_calls;
+    if (!budget && !plan.effort->starts && !plan.effort->evolve && problem->model->costly)
+        budget = (plan.exhaustive ? 4 : 1) * CALLS *
+                 tf_more(problem->params * problem->nonlinear_count, 9);
     *s = (tf_searcher){
         problem,
         criterion,

@@ -27,8 +27,8 @@ typedef struct {
 } tf_searcher;
 
 static inline bool tf_searching(const tf_searcher *s) {
-    return tf_running(s->problem->job) && *s->problem->opening.calls < s->last_call &&
-           tf_pool_best(&s->pool) > 0;
+    const bool affordable = *s->problem->opening.calls < s->last_call || s->pool.count == 0;
+    return tf_running(s->problem->job) && affordable && tf_pool_best(&s->pool) > 0;
 }
 
 /* Linear models: exact fits to random subsets of rows. */

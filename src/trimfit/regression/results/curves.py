@@ -11,6 +11,7 @@ from trimfit._arrays import as_numbers
 from trimfit.regression.encoding import Encoding
 from trimfit.regression.parameters import Model, Parameters
 from trimfit.regression.predictors import Predictors
+from trimfit.regression.tracing import trace
 
 Values = NDArray[Any]
 OfParams = Callable[[Values], Values]
@@ -40,10 +41,8 @@ class Curve(Protocol):
     def at(self, x: Any, training: Training) -> OfParams:
         """The values at `x`, or at the training x for None, given the free parameters."""
 
-    def gradient(
-        self, x: Any, values: OfParams, numerically: Callable[[OfParams], Values]
-    ) -> Values:
-        """The derivatives of `values`, which is ``at(x)``, along a new last axis."""
+    def gradient(self, x: Any, training: Training) -> Values | None:
+        """The exact derivatives of ``at(x)`` along a new last axis, if they are known."""
 
     def table(self, rows: int) -> Values:
         """The numeric predictors of the training rows, one in each column."""
@@ -77,10 +76,20 @@ class FunctionCurve:
     def line(self) -> Values | None:
         return self.x.line
 
-    def gradient(
-        self, x: Any, values: OfParams, numerically: Callable[[OfParams], Values]
-    ) -> Values:
-        return numerically(values)
+    def gradient(self, x: Any, training: Training) -> Values | None:
+        function, params = self.function, training.params
+        if self.untraced or function is None:
+            return None
+        joined, _, places, size = self._place(x, len(training.fitted))
+        with np.errstate(all="ignore"):
+            tape = trace(
+                lambda free: self.parameters.call(function, joined.fresh(), free),
+                len(params),
+                size,
+                1,
+            )
+        slopes: Values = tape.evaluate(params, with_jacobian=True)[1:].T[places]
+        return slopes
 
     def table(self, rows: int) -> Values:
         return self.x.table(rows)
@@ -93,14 +102,7 @@ class FunctionCurve:
             raise ValueError(
                 "the model could not be pickled with this fit; restore it with fit.with_model(f)"
             )
-        rows = len(training.fitted)
-        new = self.x if x is None else Predictors.parse(x)
-        old: Any = np.arange(rows)
-        if self.x.equals(new):
-            joined, places = self.x, old
-        else:
-            joined, old, places = self._join(new, rows)
-        size = max(old.max(), places.max(initial=0)) + 1
+        joined, old, places, size = self._place(x, len(training.fitted))
 
         def everywhere(params: Values) -> Values:
             assert self.function is not None
@@ -119,8 +121,15 @@ class FunctionCurve:
             )
         return lambda params: everywhere(params)[places]
 
+    def _place(self, x: Any, rows: int) -> tuple[Predictors, Any, Any, int]:
+        """Both x as one; where the training rows and the new ones are in it; and its length."""
+        new = self.x if x is None else Predictors.parse(x)
+        if self.x.equals(new):
+            return self.x, np.arange(rows), np.arange(rows), rows
+        joined, old, places = self._join(new, rows)
+        return joined, old, places, max(old.max(), places.max(initial=0)) + 1
+
     def _join(self, new: Predictors, rows: int) -> tuple[Predictors, Any, Any]:
-        """Both x as one, and where the training rows and the new ones are in it."""
         line = self.line
         if line is not None and len(line) == rows and new.kind in ("array", self.x.kind):
             wanted = next(iter(new.parts.values())) if new.kind == "array" else new.line
@@ -209,9 +218,7 @@ class LinearCurve:
         columns, first = self._columns(x), int(self.intercept)
         return lambda params: columns @ params[first:] + params[:first].sum()
 
-    def gradient(
-        self, x: Any, values: OfParams, numerically: Callable[[OfParams], Values]
-    ) -> Values:
+    def gradient(self, x: Any, training: Training) -> Values | None:
         columns = self._columns(x)
         return np.column_stack([np.ones((len(columns), int(self.intercept))), columns])
 

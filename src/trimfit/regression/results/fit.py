@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -229,7 +230,7 @@ class Fit(Members):
         sd: Floats = record["sigma"] * level ** (record["noise_law"] / 2)
         return sd if sigma is None else sd * as_floats(sigma, "sigma")
 
-    @property
+    @cached_property
     def _training(self) -> Training:
         fitted, y = self.fitted.ravel(), self._data.y
         # A solver's values shift a little with the points that it is asked for.
@@ -249,8 +250,10 @@ class Fit(Members):
             raise ValueError("a complex curve has no band; use derive on its parts or its modulus")
         function, uncertainty = self._at(x), self._uncertainty
         values = function(uncertainty.params.copy())
+        gradient = self._curve.gradient(x, self._training)
         with np.errstate(all="ignore"):
-            spread = uncertainty.stderr(self._curve.gradient(x, function, uncertainty.gradient))
+            gradient = uncertainty.gradient(function) if gradient is None else gradient
+            spread = uncertainty.stderr(gradient, self._noise_sd(values, None)[..., None] / 1000)
         if kind == "prediction":
             spread = np.hypot(spread, self._noise_sd(values, self._new_sigma(x, sigma)))
         critical = critical_value(self._records["dof"], level)

@@ -49,9 +49,13 @@ class Uncertainty:
             slopes.append((function(up) - function(down)) / (up[j] - down[j]))
         return np.stack(slopes, axis=-1)
 
-    def stderr(self, gradient: Values) -> Floats:
-        """Infinite for whatever changes along a direction that the data leave open."""
-        drift = np.abs(gradient @ self.null) > 1e-5 * (np.abs(gradient) @ np.abs(self.null))
+    def stderr(self, gradient: Values, negligible: Any = 0) -> Floats:
+        """Infinite for whatever changes along a direction that the data leave open, unless a change
+        of the parameters' own size would move it only by a `negligible` amount.
+        """
+        change = np.abs(gradient @ self.null)
+        drift = change > 1e-5 * (np.abs(gradient) @ np.abs(self.null))
+        drift &= (self.params == 0) | (change * np.abs(self.params) > negligible)
         return np.where(drift.any(axis=-1), np.inf, np.linalg.norm(gradient @ self.root, axis=-1))
 
     def interval(self, function: OfParams, critical: float, meaningless: Flags) -> Estimate:

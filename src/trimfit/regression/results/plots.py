@@ -9,7 +9,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from mpl_toolkits.axes_grid1 import make_axes_locatable
 
 from trimfit._arrays import Floats
 from trimfit.regression.results.inversion import fine_grid
@@ -49,7 +48,7 @@ def plot_fit(
     ax.legend(frameon=False, fontsize="small")
     bottom = ax
     if residuals:
-        bottom = make_axes_locatable(ax).append_axes("bottom", "28%", pad=0.08, sharex=ax)
+        bottom = _panel_below(ax)
         ax.tick_params(labelbottom=False)
         ax.set_xlabel("")
         _draw_residuals(bottom, x, fit)
@@ -100,13 +99,22 @@ def plot_leverage(fit: "Fit", ax: Axes | None) -> Axes:
     _draw_residuals(ax, distances, fit)
     ax.axvline(np.sqrt(chi2.ppf(0.975, rows.shape[1])), color="0.6", linewidth=0.8, linestyle=":")
     ax.set_xlabel("robust distance in x")
-    ax.margins(y=0.12)
     style: dict[str, Any] = {"transform": ax.transAxes, "color": "0.4", "fontsize": "small"}
-    ax.text(0.01, 0.99, "vertical outliers", va="top", **style)
+    ax.text(0.01, 0.99, "vertical outliers", va="top", rotation=90, **style)
     ax.text(0.99, 0.99, "bad leverage", va="top", ha="right", **style)
     style["transform"] = ax.get_yaxis_transform()
-    ax.text(0.99, 0, "good leverage", va="bottom", ha="right", **style)
+    ax.text(0.99, CUTOFF, "good leverage", va="top", ha="right", **style)
     return ax
+
+
+def _panel_below(ax: Axes) -> Axes:
+    """It shares the place of `ax` in the figure's grid, if there is one."""
+    place = ax.get_subplotspec()
+    if place is None:
+        return ax.inset_axes((0, -0.3, 1, 0.27), sharex=ax)
+    grid = place.subgridspec(2, 1, height_ratios=(3.3, 1), hspace=0.04)
+    ax.set_subplotspec(grid[0])
+    return ax.figure.add_subplot(grid[1], sharex=ax)
 
 
 def _is_dilution_series(x: Floats) -> bool:
@@ -178,7 +186,8 @@ def _draw_residuals(ax: Axes, x: Floats, fit: "Fit") -> None:
     if not exact:
         residuals = residuals / sd
         ax.axhspan(-CUTOFF, CUTOFF, color="0.93", zorder=0)
-        if np.nanmax(np.abs(residuals)) > 6 * CUTOFF:  # keep the good rows readable
+        if np.nanmax(np.abs(residuals)) > 15 * CUTOFF:  # keep the good rows readable
             ax.set_yscale("symlog", linthresh=10, linscale=2)
             ax.yaxis.set_major_formatter("{x:g}")
     _scatter(ax, x, residuals, fit)
+    ax.margins(y=0.12)

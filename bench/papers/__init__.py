@@ -1,0 +1,1 @@
+"""Both papers' experiments, through the public API: python -m bench.papers"""
