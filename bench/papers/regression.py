@@ -193,8 +193,8 @@ def write(directory: Path) -> str:
             "## High-breakdown nonlinear regression",
             _SETTINGS,
             table(["Claim", "Verdict", "Mean efficiencies"], verdicts),
-            "If τ does better here than in the paper, the likely reasons are the stand-in design, and "
-            "a search that finds its global minimum more often.",
+            "If τ does better here than in the paper, the likely reasons are the stand-in design "
+            "and a search that finds its global minimum more often.",
             "### Figure 1, for each parameter",
             "Circles are efficiencies, and lines their 95% bootstrap intervals (999 samples). The "
             "paper draws `ln_ka_390` only, and prints no figures to compare.",
