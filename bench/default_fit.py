@@ -219,7 +219,8 @@ def _settings(study: str, replications: int) -> Iterator[tuple[str, Figures]]:
             for share in contamination.OUTLIER_LEVELS:
                 yield f"{law}, {share:.0%}", cell(law, share, replications)
     else:
-        yield "ten plates", plates(10)
+        for count in (10, 100):
+            yield f"{count} plates", plates(count)
 
 
 def main() -> None:

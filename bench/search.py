@@ -112,7 +112,7 @@ def tables(seeds: int = 1000) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-sets", type=int, default=100)
+    parser.add_argument("--data-sets", type=int, default=50)
     with warnings.catch_warnings(action="ignore"):
         curves(parser.parse_args().data_sets)
     tables()

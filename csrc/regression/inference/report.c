@@ -123,7 +123,7 @@ static int64_t find_notes(tf_screen *screen, const tf_estimate *estimate, const 
     return (estimate->converged ? 0 : TF_NOT_CONVERGED) | (exact ? TF_EXACT_FIT : 0) |
            (screen->rival ? TF_RIVAL : 0) | (estimate->heavy_tails ? TF_HEAVY_TAILS : 0) |
            (pattern ? TF_LACK_OF_FIT : 0) | (tf_can_screen(problem) ? 0 : TF_TOO_FEW_TO_TEST) |
-           (is_flat(screen) ? TF_FLAT : 0) |
+           (!estimate->heavy_tails && is_flat(screen) ? TF_FLAT : 0) |
            (problem->ordered && tf_mark_runs(problem, good, residuals, problem->sizes)
                 ? TF_RUN_REJECTED
                 : 0);

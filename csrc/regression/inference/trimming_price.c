@@ -5,6 +5,7 @@
 #define SUBSET_SHARE 0.8
 #define BASE_EVIDENCE 3.5
 #define CLUSTER_PRICE 3.5
+#define MOST_SUSPICION 4.0
 #define USUAL_OUTLIER 6.0 /* in sd; the allowance is set for outliers of about this size */
 
 /* Stirling's series: lgamma writes to a global on some platforms. */
@@ -90,6 +91,9 @@ double tf_trimming_price(const tf_problem *problem, const tf_trimmed *fit, const
         return 0;
     const double scattered =
         (dof + dropped * width) / 2 * trimming_allowance(rows, dropped, dof, width);
-    return tf_min(scattered + size_price(problem, fit, other, variance),
+    const double sizes = size_price(problem, fit, other, variance);
+    /* A law that one or two wild rows call for is likelier to be their disguise. */
+    return tf_min(scattered +
+                      (dropped < TF_CLUSTER_ROWS ? -tf_min(3 * sizes, MOST_SUSPICION) : sizes),
                   cluster_price(problem, fit, other, variance));
 }
