@@ -69,7 +69,7 @@ static void allow_for_heavy_tails(tf_screen *screen, tf_estimate *estimate) {
     const tf_trimmed *const best = &screen->best;
     const double dof = tf_freedom(problem, best), sigma = tf_screen_sigma(screen);
     const double evidence = tf_max(HEAVY_EVIDENCE / sqrt(dof), HEAVY_AT_LEAST);
-    if (problem->values > problem->rows || dof < HEAVY_ROWS ||
+    if (problem->values > problem->rows || dof < HEAVY_ROWS || best->idle > 0 ||
         tf_lacks_fit(problem, best->point.residuals, best->kept))
         return;
     tf_point *const point = &screen->work.point;
@@ -84,7 +84,7 @@ static void allow_for_heavy_tails(tf_screen *screen, tf_estimate *estimate) {
     tf_descend(problem, &s, point, TF_ROUGHLY(10, sigma * exp(-evidence)));
     const double typical = best->precision ? best->precision[problem->rows / 2] : 1;
     if (!(log(sigma / point->scale) > evidence) ||
-        point->scale < screen->tester.resolution * typical)
+        point->scale < screen->tester.resolution.rounding * typical)
         return;
 
     problem->precision = best->precision;
@@ -139,6 +139,8 @@ tf_estimate tf_estimate_automatically(tf_screen *screen, const tf_options *optio
     tf_be_exacting(problem);
     if (tf_running(problem->job))
         tf_screen_finish(screen);
+    if (!(best->point.objective < INFINITY))
+        tf_fail(problem->job, TF_NOT_FINITE);
     tf_estimate estimate = {best->point, NAN, best->kept, best->converged, false};
     if (tf_running(problem->job))
         allow_for_heavy_tails(screen, &estimate);

@@ -114,7 +114,7 @@ bool tf_problem_init(tf_problem *problem, tf_job *job, const tf_source *source, 
         .ordered = data->x.columns == 1 && !source->unordered,
         .opening = {job, NULL, 0, or_filled(job, data->start, NAN, p),
                     or_filled(job, data->lower, -INFINITY, p),
-                    or_filled(job, data->upper, INFINITY, p), calls},
+                    or_filled(job, data->upper, INFINITY, p), calls, 1},
     };
     if (!tf_running(job))
         return false;
@@ -127,6 +127,8 @@ bool tf_problem_init(tf_problem *problem, tf_job *job, const tf_source *source, 
         return tf_fail(job, TF_TOO_FEW_ROWS);
     if (data->x.columns > 0 && !source->unordered)
         sort_rows(job, data->x, present, rows);
+    if (data->x.columns > 0)
+        problem->opening.middle_x = tf_cell(data->x, present[rows / 2], 0);
     double *const precision =
         data->sigma ? TF_NEW(job, double, TF_PADDED(rows * data->width)) : NULL;
     for (size_t i = 0; precision && i < rows; i++) {

@@ -13,7 +13,8 @@ array([2.e+02, 6.e-02])
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -44,8 +45,15 @@ def _knows(
     """Attach what `fit` looks for: starts from the finite x, and bounds by name."""
 
     def attach(model: _Model) -> _Model:
-        vars(model).update(default_start=start, default_bounds=dict.fromkeys(positive, (0, np.inf)))
-        return model
+        @wraps(model)
+        def on_any_sequence(x: Any, *params: Any, **named: Any) -> Any:
+            return model(
+                np.asarray(x, float) if isinstance(x, list | tuple | range) else x, *params, **named
+            )
+
+        bounds = dict.fromkeys(positive, (0, np.inf))
+        vars(on_any_sequence).update(default_start=start, default_bounds=bounds)
+        return cast("_Model", on_any_sequence)
 
     return attach
 

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -88,6 +89,13 @@ def test_threads_may_fit_at_once():
     with ThreadPoolExecutor(4) as pool:
         params = list(pool.map(lambda y: trimfit.fit(decay, X, y).params, Y))
     assert_array_equal(params, trimfit.fit_many(decay, X, Y).params)
+
+
+def test_threads_leave_the_warning_filters_as_they_were():
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda y: trimfit.fit(lambda x, a, k: decay(x, a, float(k), 10), X, y), Y))
+    assert warnings.filters == before
 
 
 def test_a_failed_curve_never_stops_the_batch():

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import trimfit
 from bench import datasets, default_fit
 from bench.default_fit import MODELS
-from bench.workloads import NIST_MODELS, dose_response, line, peak, plate
+from bench.workloads import NIST_MODELS, decay, dose_response, line, peak, plate
 
 
 def flagged(fit):
@@ -184,3 +184,38 @@ def test_heavy_tails_are_weighted_gradually():
     x = np.linspace(0, 10, 300)
     fit = trimfit.fit(line, x, x + np.random.default_rng(0).standard_cauchy(300))
     assert "heavy_tails" in kinds(fit) and np.mean((fit.weights > 0) & (fit.weights < 0.99)) > 0.3
+
+
+@pytest.mark.parametrize("noise", ["auto", "poisson"])
+def test_counts_with_a_long_tail_of_zeros(noise):
+    rng, t = np.random.default_rng(0), np.arange(100.0)
+    counts = rng.poisson(200 * np.exp(-0.2 * t), (200, 100))
+    fits = trimfit.fit_many(lambda t, a, k: a * np.exp(-k * t), t, counts, noise=noise)
+    low, high = fits.conf_int().transpose(2, 0, 1)
+    assert (((low <= [200, 0.2]) & (high >= [200, 0.2])).mean(axis=0) >= 0.9).all()
+    assert fits.outliers.any(axis=1).mean() <= 0.05
+
+
+def test_a_response_that_is_clipped_is_no_exact_step():
+    dose = np.repeat(np.geomspace(1e-10, 1e-5, 11), 3)
+    mean = dose_response(dose, -3, 103, -7.5, 2)
+    clipped = np.random.default_rng(0).normal(mean, 3, (100, 33)).clip(0, 100)
+    fits = trimfit.fit_many(dose_response, dose, clipped)
+    assert np.median(np.abs(fits["hill"])) == pytest.approx(2, rel=0.25)
+    assert fits.outliers.mean() < 0.02
+
+
+def test_a_wild_x_is_flagged():
+    x = np.linspace(0, 5, 30)
+    y = np.random.default_rng(0).normal(decay(x, 3, 0.7, 1), 0.03)
+    for wild in (-99, 999):
+        fit = trimfit.fit(decay, np.r_[wild, x[1:]], y)
+        assert flagged(fit) == [0] and fit["rate"] == pytest.approx(0.7, abs=0.05)
+
+
+@BOTH_WAYS_TO_A_LINE
+def test_a_large_offset_in_y_hides_no_outlier(fit_line):
+    x = np.arange(30.0)
+    assert flagged(
+        fit_line(x, np.random.default_rng(0).normal(1.75e12 + 1000 * x + 8 * (x == 9), 0.3))
+    ) == [9]

@@ -78,6 +78,12 @@ def test_a_series_is_read_by_position():
     assert_allclose(trimfit.fit(lambda x, a, k, c: decay(x - x[0], a, k, c), x, y).params, TRUTH)
 
 
+def test_series_that_pandas_would_pair_differently_are_refused():
+    pandas = pytest.importorskip("pandas")
+    with pytest.raises(ValueError, match="different orders"):
+        trimfit.fit(decay, pandas.Series(X), pandas.Series(Y)[::-1])
+
+
 def test_several_predictors():
     pandas = pytest.importorskip("pandas")
     rng = np.random.default_rng(1)

@@ -1,3 +1,4 @@
+import copy
 import pickle
 from pathlib import Path
 
@@ -249,3 +250,18 @@ def test_the_leverage_plot_separates_the_kinds_of_row(pyplot):
     ax = trimfit.fit_linear(table[:, :-1], table[:, -1]).plot_leverage()
     bad, good = drawn(ax, "outliers"), drawn(ax, "data")
     assert (bad > [10, 5]).all() and (good[:4, 0] > 10).all() and (good[4:, 0] < 4).all()
+
+
+def test_invert_within_a_range_far_wider_than_the_data():
+    fit = trimfit.fit(decay, X, Y)
+    assert fit.invert(50, within=(0, 1e9)) == pytest.approx(fit.invert(50), rel=1e-7)
+
+
+def test_a_misspelt_name_in_derive_is_refused():
+    with pytest.raises(TypeError, match="'rat', but the parameters are"):
+        trimfit.fit(decay, X, Y).derive(lambda rat: 1 / rat)
+
+
+def test_a_copy_keeps_its_lambda():
+    fit = trimfit.fit(lambda x, a: a * x, X, Y)
+    assert copy.deepcopy(fit).predict(1) == fit["a"] and "a" in fit

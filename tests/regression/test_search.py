@@ -271,3 +271,36 @@ def test_effort_can_be_limited():
         trimfit.fit(counted, x, y, method="s", search=trimfit.Subsets(max_calls=limit))
         counts.append(len(calls))
     assert counts[0] < counts[1] / 2
+
+
+def test_a_complex_power_with_no_start():
+    def cole_cole(w, high, step, tau, n):
+        return high + step / (1 + (1j * w * tau) ** n)
+
+    w = np.geomspace(1e2, 1e9, 60)
+    assert_allclose(
+        trimfit.fit(cole_cole, w, cole_cole(w, 3, 75, 1e-6, 0.8)).params, [3, 75, 1e-6, 0.8]
+    )
+
+
+def test_a_broken_line_over_calendar_years():
+    def broken(x, x0, y0, k1, k2):
+        return np.piecewise(
+            x, [x < x0], [lambda x: y0 + k1 * (x - x0), lambda x: y0 + k2 * (x - x0)]
+        )
+
+    year = np.arange(1960.0, 2021)
+    assert_allclose(
+        trimfit.fit(broken, year, broken(year, 1992.5, 40, 1, -0.4)).params, [1992.5, 40, 1, -0.4]
+    )
+
+
+def test_a_solver_that_gives_up_rejects_the_step():
+    def model(t, a, k, c):
+        return decay(t if 0 < k < 2 else t[:3], a, k, c)
+
+    assert_allclose(
+        trimfit.fit(model, T, decay(T, 3, 0.7, 1) + 1e-6 * np.cos(9 * T), (1, 1, 1)).params,
+        [3, 0.7, 1],
+        rtol=1e-4,
+    )

@@ -17,18 +17,34 @@
     1.5 /* the longest step between neighbours, in sd; a shifted block makes one of 2              \
          */
 
+/* Over the rows that either fit keeps, and that are not idle. */
+static double mean_log_precision(const tf_tester *tester, const tf_trimmed *fit,
+                                 const tf_trimmed *other) {
+    const tf_problem *const problem = tester->problem;
+    const tf_trimmed *const idler = fit->idle > other->idle ? fit : other;
+    double *const counted = problem->work, rows = 0;
+    for (size_t i = 0; i < problem->rows; i++) {
+        const bool idle = idler->idle > 0 &&
+                          tf_is_idle(&tester->resolution, problem->y[i], idler->point.residuals[i]);
+        rows += counted[i] = idle ? 0 : tf_max(fit->kept[i], other->kept[i]);
+    }
+    return tf_log_sum(fit->precision, counted, problem->rows) / rows;
+}
+
 /* The negative log likelihood of a fit on the `rows` that it or the other keeps. */
 static double cost(const tf_tester *tester, const tf_trimmed *fit, const tf_trimmed *other,
                    double rows) {
     const tf_problem *const problem = tester->problem;
     const double width = (double)problem->data->width, p = (double)problem->params;
-    const double variance = fit->point.objective / tf_max((double)fit->count * width - p, 0.5);
-    const double log_precision =
-        fit->precision ? tf_log_sum(fit->precision, fit->kept, other->kept, problem->rows) / rows
-                       : 0;
-    const double log_sd =
-        tf_max(log(variance) / 2 - log_precision, log(tester->resolution / RESOLVED + 1e-300));
-    return (rows * width - p) * log_sd + tf_trimming_price(problem, fit, other, rows) +
+    const double variance =
+        fit->point.objective / tf_max((double)(fit->count - fit->idle) * width - p, 0.5);
+    const double log_precision = fit->precision ? mean_log_precision(tester, fit, other) : 0;
+    const double log_sd = tf_max(log(variance) / 2 - log_precision,
+                                 log(tester->resolution.rounding / RESOLVED + 1e-300));
+    if (fit->hollow && !other->hollow)
+        return INFINITY;
+    return ((rows - (double)tf_more(fit->idle, other->idle)) * width - p) * log_sd +
+           tf_trimming_price(problem, fit, other, rows) +
            (fit->noise_is_free ? fit->surcharge : 0) + (fit->degenerate ? DEGENERACY : 0);
 }
 
@@ -43,7 +59,7 @@ bool tf_objects(const tf_tester *tester, const tf_trimmed *fit, const tf_trimmed
         const double sd = judge->precision ? sigma / judge->precision[row] : sigma;
         const double gap =
             fit->kept[row] != 0 ? other->point.residuals[i] - fit->point.residuals[i] : 0;
-        squares += tf_square(gap / tf_max(sd, tester->resolution / RESOLVED + 1e-300));
+        squares += tf_square(gap / tf_max(sd, tester->resolution.rounding / RESOLVED + 1e-300));
     }
     return squares > p + 5 * sqrt(2 * p); /* a chi-square exceeds this about 0.2% of the time */
 }
@@ -102,8 +118,9 @@ static bool is_mere_misfit(const tf_tester *tester, const tf_trimmed *part,
     }
     const bool alike =
         whole->point.objective < 16 * part->point.objective && whole->noise.law == part->noise.law;
-    const bool followed = left < FOLLOWED * missed ||
-                          (alike && tf_lacks_fit(problem, part->point.residuals, part->kept));
+    const bool followed =
+        (left < FOLLOWED * missed && whole->count >= part->count + TF_CLUSTER_ROWS) ||
+        (alike && tf_lacks_fit(problem, part->point.residuals, part->kept));
     return followed && tf_lacks_fit(problem, r, whole->kept) && tf_is_noisy(tester, part);
 }
 
@@ -129,9 +146,9 @@ tf_ruling tf_contest(tf_tester *tester, tf_trimmed *holder, const tf_trimmed *ch
     const double exact = holder->count < challenger->count && !challenger->noise_is_free
                              ? exactness(problem, challenger)
                              : 0;
-    if (exact > tester->resolution &&
+    if (exact > tester->resolution.rounding &&
         (holder->count == 0 || !is_bought(tester, holder, challenger)))
-        tester->resolution = exact;
+        tester->resolution.rounding = exact;
     if (holder->count == 0)
         return (tf_ruling){true, true, false};
 
@@ -139,11 +156,11 @@ tf_ruling tf_contest(tf_tester *tester, tf_trimmed *holder, const tf_trimmed *ch
     for (size_t i = 0; i < problem->rows; i++)
         rows += tf_max(holder->kept[i], challenger->kept[i]);
     double lead = cost(tester, holder, challenger, rows) - cost(tester, challenger, holder, rows);
-    if (lead > 0 ? is_mere_misfit(tester, challenger, holder)
-                 : is_mere_misfit(tester, holder, challenger))
-        lead = -lead;
+    const bool misfit = lead > 0 ? is_mere_misfit(tester, challenger, holder)
+                                 : is_mere_misfit(tester, holder, challenger);
+    lead = misfit ? -lead : lead;
 
-    if (lead < -CLOSE || (!trusted && is_bought(tester, holder, challenger)))
+    if (lead < -CLOSE || ((!trusted || misfit) && is_bought(tester, holder, challenger)))
         return (tf_ruling){false, false, false};
     const bool won = lead > 1e-6;
     const bool nested = holder->count != challenger->count &&

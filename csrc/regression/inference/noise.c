@@ -52,10 +52,10 @@ void tf_noise_precision(const tf_problem *problem, tf_noise noise, const double 
 }
 
 /* One logarithm serves as many factors as a double has room for. */
-double tf_log_sum(const double *values, const double *marks, const double *more_marks, size_t n) {
+double tf_log_sum(const double *values, const double *marks, size_t n) {
     double sum = 0, product = 1;
     for (size_t i = 0; i < n; i++) {
-        product *= !marks || marks[i] + more_marks[i] > 0 ? values[i] : 1;
+        product *= !marks || marks[i] != 0 ? values[i] : 1;
         if (product > 1e100 || product < 1e-100) {
             sum += log(product);
             product = 1;
@@ -113,7 +113,7 @@ static double weigh_sample(tf_laws *laws, tf_noise noise, size_t count) {
         const double level = tf_max(fitted[i] + noise.offset, noise.floor);
         weights[i] = 1 / relative_variance(noise.law, level);
     }
-    return -tf_log_sum(weights, NULL, NULL, count) / 2;
+    return -tf_log_sum(weights, NULL, count) / 2;
 }
 
 static const tf_verdict *best_growing(const tf_laws *laws) {
@@ -165,7 +165,7 @@ const tf_verdict *tf_judge_laws(tf_laws *laws, const tf_point *point, const doub
         const double all = tf_lsq_product(lsq, p, p), dof = tf_max((double)n - rank, 1);
         verdict->variance = tf_max(all - tf_lsq_solve(lsq, problem->step), 1e-12 * all) / dof;
         verdict->surcharge =
-            CANDIDATES[l].price + tf_log_sum(pivots, NULL, NULL, p) / 2 + rank * mean_log_sd;
+            CANDIDATES[l].price + tf_log_sum(pivots, NULL, p) / 2 + rank * mean_log_sd;
         verdict->cost = dof * (log(verdict->variance) / 2 + mean_log_sd) + verdict->surcharge;
     }
     return best_growing(laws);

@@ -17,8 +17,8 @@ tf_noise tf_plain_noise(const tf_problem *problem, tf_noise_law law);
 void tf_noise_precision(const tf_problem *problem, tf_noise noise, const double *residuals,
                         const double *given, double *precision);
 
-/* The sum of log `values` over the rows that either set of marks holds; over all, for NULL. */
-double tf_log_sum(const double *values, const double *marks, const double *more_marks, size_t n);
+/* The sum of log `values` over the rows that are marked; over all, for NULL. */
+double tf_log_sum(const double *values, const double *marks, size_t n);
 
 enum { TF_LAWS = 10 };
 

@@ -1,7 +1,5 @@
 #include "regression/inference/outliers.h"
 
-#include "regression/inference/resolution.h"
-
 #define FALSE_DISCOVERY_RATE 0.01
 #define UNDETERMINED 20     /* a standard error, in units of its parameter */
 #define NEVER_SIGNIFICANT 6 /* a squared t below this has a chance of over 1% */
@@ -10,7 +8,7 @@ bool tf_tester_init(tf_tester *tester, tf_problem *problem) {
     tf_job *const job = problem->job;
     *tester = (tf_tester){.problem = problem,
                           .given = problem->precision,
-                          .resolution = tf_resolution(problem),
+                          .resolution = tf_find_resolution(problem),
                           .masked = TF_NEW(job, double, problem->stride),
                           .leverage = problem->slopes,
                           .root = TF_NEW(job, double, problem->params * problem->params)};
@@ -33,11 +31,34 @@ static void mask_rows(tf_tester *tester, const tf_trimmed *fit) {
     problem->precision = fit->precision ? tester->masked : fit->kept;
 }
 
+/* Sets `idle` and `hollow`. Where nothing else is kept, the idle rows have to serve after all. */
+static void count_idle(const tf_tester *tester, tf_trimmed *fit) {
+    const tf_problem *const problem = tester->problem;
+    const size_t rejected = problem->rows - fit->count;
+    size_t idle = 0;
+    const bool any = !isnan(tester->resolution.piles[0]) || !isnan(tester->resolution.piles[1]);
+    for (size_t i = 0; any && i < problem->rows; i++)
+        idle += fit->kept[i] != 0 &&
+                tf_is_idle(&tester->resolution, problem->y[i], fit->point.residuals[i]);
+    const bool enough = fit->count >= idle + problem->params + 2;
+    fit->idle = enough ? idle : 0;
+    fit->hollow = idle > 0 && !enough && rejected > 3 && 5 * rejected > problem->rows;
+}
+
+const tf_verdict *tf_judge_noise(tf_tester *tester, const tf_trimmed *fit) {
+    const tf_problem *const problem = tester->problem;
+    for (size_t i = 0; fit->idle > 0 && i < problem->rows; i++)
+        tester->masked[i] =
+            fit->kept[i] * !tf_is_idle(&tester->resolution, problem->y[i], fit->point.residuals[i]);
+    return tf_judge_laws(&tester->laws, &fit->point, fit->idle > 0 ? tester->masked : fit->kept);
+}
+
 void tf_refit(tf_tester *tester, tf_trimmed *fit, tf_limits limits) {
     tf_problem *const problem = tester->problem;
     const tf_criterion squares = tf_least_squares();
     if (fit->noise_is_free) {
-        const tf_verdict *const verdict = tf_judge_laws(&tester->laws, &fit->point, fit->kept);
+        count_idle(tester, fit);
+        const tf_verdict *const verdict = tf_judge_noise(tester, fit);
         fit->noise = verdict->noise;
         fit->surcharge = verdict->surcharge;
     }
@@ -46,6 +67,7 @@ void tf_refit(tf_tester *tester, tf_trimmed *fit, tf_limits limits) {
     mask_rows(tester, fit);
     tf_score(problem, &squares, &fit->point);
     fit->converged = tf_descend(problem, &squares, &fit->point, limits);
+    count_idle(tester, fit);
 }
 
 tf_matrix tf_factor_kept(tf_tester *tester, tf_trimmed *fit, double smallest_pivot) {
@@ -90,8 +112,9 @@ bool tf_is_noisy(const tf_tester *tester, const tf_trimmed *fit) {
     const tf_problem *const problem = tester->problem;
     bool noisy = false;
     for (size_t i = 0; i < problem->rows && !noisy; i++)
-        noisy = fit->kept[i] * tf_modulus(problem, fit->point.residuals, i) > tester->resolution;
-    return noisy;
+        noisy = fit->kept[i] * tf_modulus(problem, fit->point.residuals, i) >
+                tester->resolution.rounding;
+    return noisy && fit->point.objective > 1e-290;
 }
 
 /* The z that a standard normal exceeds with the given chance, in either direction. */
@@ -128,8 +151,8 @@ static void studentise(tf_tester *tester, const tf_trimmed *fit, double most_lev
         const double weight = fit->precision ? tf_square(fit->precision[i]) : 1;
         const double leverage = tf_min(values[i], most_leverage);
         const double variance = 1 + (1 - 2 * fit->kept[i]) * leverage;
-        const double rounding = tf_max(tf_square(tester->resolution) * variance,
-                                       tf_square(1e-11 * tf_min(fabs(problem->y[i]), 1e100)));
+        const double rounding = tf_max(tf_square(tester->resolution.rounding) * variance,
+                                       tf_square(1e-14 * tf_min(fabs(problem->y[i]), 1e100)));
         const double square =
             tf_min(tf_square(tf_modulus(problem, fit->point.residuals, i)), 1e250);
         values[i] = 0;

@@ -4,11 +4,14 @@
 
 #include "regression/descent.h"
 #include "regression/inference/noise.h"
+#include "regression/inference/resolution.h"
 
 typedef struct {
     tf_point point; /* its objective is the weighted squares of the kept rows */
     double *kept;   /* 1 or 0 for each row */
     size_t count, rank;
+    size_t idle; /* kept rows that say nothing of the noise; see tf_resolution */
+    bool hollow; /* it keeps little else, and rejects many rows for that */
     tf_noise noise;
     bool noise_is_free; /* the law is chosen anew with every fit */
     double surcharge;   /* of such a law; see tf_verdict */
@@ -20,7 +23,7 @@ typedef struct {
 typedef struct {
     tf_problem *problem;
     const double *given; /* the precision that the caller's sigma implies, or NULL */
-    double resolution;
+    tf_resolution resolution;
     tf_laws laws;    /* set up only if the noise law is open to choice */
     double *central; /* see tf_mark_central; NULL until needed */
     double *masked, *leverage, *root;
@@ -30,6 +33,9 @@ bool tf_tester_init(tf_tester *tester, tf_problem *problem);
 
 /* Gives a fit a noise law, and the precisions that go with its present residuals. */
 void tf_set_noise(const tf_tester *tester, tf_trimmed *fit, tf_noise noise);
+
+/* Judges the noise laws on the kept rows that are not idle. Returns the best growing one. */
+const tf_verdict *tf_judge_noise(tf_tester *tester, const tf_trimmed *fit);
 
 /* Fits the kept rows by least squares, from the present parameters. */
 void tf_refit(tf_tester *tester, tf_trimmed *fit, tf_limits limits);
@@ -43,7 +49,7 @@ tf_matrix tf_find_leverages(tf_tester *tester, tf_trimmed *fit);
 
 /* The degrees of freedom of the fit's noise level. */
 static inline double tf_freedom(const tf_problem *problem, const tf_trimmed *fit) {
-    return (double)(fit->count * problem->data->width) - (double)fit->rank;
+    return (double)((fit->count - fit->idle) * problem->data->width) - (double)fit->rank;
 }
 
 /* Whether the fit leaves more than rounding in a kept row. */

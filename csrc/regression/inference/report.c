@@ -173,8 +173,14 @@ void tf_report(tf_screen *screen, const tf_estimate *estimate, const double *goo
         allow_for_other_laws(screen, jacobian, sigma, result->root);
     for (size_t l = 0; l <= problem->params; l++)
         uncenter(model, result->root + l, problem->params + 1);
-    for (size_t j = 0; j < problem->params; j++)
+    for (size_t j = 0; j < problem->params; j++) {
+        for (size_t l = 0; l <= problem->params && !isnan(sigma); l++)
+            if (!isfinite(result->root[j * (problem->params + 1) + l])) { /* it overflowed */
+                result->root[j * (problem->params + 1) + l] = 0;
+                result->param_notes[j] |= TF_NOT_IDENTIFIABLE;
+            }
         notes |= result->param_notes[j];
+    }
     write_rows(problem, estimate, good, result);
 
     *result->summary = (tf_summary){

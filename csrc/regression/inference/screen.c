@@ -75,7 +75,9 @@ static bool adapt_to_law(tf_screen *screen, tf_noise_law law, int rounds) {
     tf_laws *const laws = &screen->tester.laws;
     const tf_verdict *const guess =
         law == TF_ANY_NOISE ? tf_judge_laws_robustly(laws, work->point.residuals) : NULL;
-    if (guess && problem->rows > SURE_ROWS && !(guess->cost < laws->verdicts[0].cost + LAW_SLACK))
+    const bool has_zeros = screen->best.idle > 0; /* which leave a robust scale nothing to see */
+    if (guess && problem->rows > SURE_ROWS && !has_zeros &&
+        !(guess->cost < laws->verdicts[0].cost + LAW_SLACK))
         return false;
     const tf_noise noise = guess ? guess->noise : tf_plain_noise(problem, law);
     tf_set_noise(&screen->tester, work, noise);
@@ -187,7 +189,7 @@ void tf_screen_finish(tf_screen *screen) {
     /* A law that is merely plausible may acquit a row, but it takes more to set the weights. */
     tf_laws *const laws = &screen->tester.laws;
     if (laws->problem) {
-        const tf_verdict *const verdict = tf_judge_laws(laws, &best->point, best->kept);
+        const tf_verdict *const verdict = tf_judge_noise(&screen->tester, best);
         const bool clear = verdict->cost < laws->verdicts[0].cost - LAW_MARGIN &&
                            tf_is_noisy(&screen->tester, best);
         tf_set_noise(&screen->tester, best,

@@ -68,12 +68,12 @@ static double cluster_price(const tf_problem *problem, const tf_trimmed *fit,
     return price >= 0 ? price : INFINITY;
 }
 
-/* Under another noise law, rows far out may be ordinary. A fit that drops them must then say how
+/* Under a growing noise law, rows far out may be ordinary. A fit that drops them must then say how
  * far out each is, as that law does. */
 static double size_price(const tf_problem *problem, const tf_trimmed *fit, const tf_trimmed *other,
                          double variance) {
     double price = 0;
-    for (size_t i = 0; other->noise.law > fit->noise.law && i < problem->rows; i++)
+    for (size_t i = 0; other->noise.law != TF_CONSTANT && i < problem->rows; i++)
         if (other->kept[i] > fit->kept[i])
             price += log(tf_max(tf_modulus(problem, fit->point.residuals, i) *
                                     (fit->precision ? fit->precision[i] : 1) /
@@ -85,12 +85,13 @@ static double size_price(const tf_problem *problem, const tf_trimmed *fit, const
 double tf_trimming_price(const tf_problem *problem, const tf_trimmed *fit, const tf_trimmed *other,
                          double rows) {
     const double width = (double)problem->data->width, dropped = rows - (double)fit->count;
-    const double dof = tf_max((double)fit->count * width - (double)problem->params, 0.5);
+    const double dof =
+        tf_max((double)(fit->count - fit->idle) * width - (double)problem->params, 0.5);
     const double variance = fit->point.objective / dof;
     if (dropped == 0)
         return 0;
-    const double scattered =
-        (dof + dropped * width) / 2 * trimming_allowance(rows, dropped, dof, width);
+    const double scattered = (dof + dropped * width) / 2 *
+                             trimming_allowance(rows - (double)fit->idle, dropped, dof, width);
     const double sizes = size_price(problem, fit, other, variance);
     /* A law that one or two wild rows call for is likelier to be their disguise. */
     return tf_min(scattered +

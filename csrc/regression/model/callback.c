@@ -177,18 +177,21 @@ static bool is_affine(callback_model *self, const double *base, const size_t *mo
     return change > 0 && bend < 1e3 * self->source->epsilon * change;
 }
 
-static void find_linear(callback_model *self, double *base) {
+/* Tests around `size`, for the parameters that have no start. Returns how many are linear. */
+static size_t find_linear(callback_model *self, double size, double *base) {
     tf_model *const model = &self->model;
     const tf_opening *const opening = &self->opening;
     for (size_t j = 0; j < model->params; j++) {
         const double low = opening->lower[j], high = opening->upper[j], start = opening->start[j];
-        const double guess = start != 0 && !isnan(start) ? start : 1 + 0.1 * (double)j;
+        const double guess =
+            start != 0 && !isnan(start) ? start : size * (1 + (size == 1 ? 0.1 : 1e-4) * (double)j);
         base[j] = guess > low && guess < high ? guess
                   : isfinite(high - low)      ? low + 0.6 * (high - low)
                   : isfinite(low)             ? low + fabs(low) + 1
                                               : high - fabs(high) - 1;
     }
     hold(self, base);
+    model->linear_count = 0;
     for (size_t j = 0; j < model->params && !isnan(self->held[0]); j++) {
         /* Alone, which shows that it matters here, and then together with those before it. */
         const size_t count = model->linear_count;
@@ -196,6 +199,7 @@ static void find_linear(callback_model *self, double *base) {
         model->linear_count += is_affine(self, base, &j, 1) &&
                                (count == 0 || is_affine(self, base, model->linear, count + 1));
     }
+    return model->linear_count;
 }
 
 static tf_model *open_callback(const tf_source *source, const tf_opening *opening,
@@ -234,7 +238,11 @@ static tf_model *open_callback(const tf_source *source, const tf_opening *openin
         self->model.linear = parent->linear;
         self->model.linear_count = parent->linear_count;
     } else {
-        find_linear(self, test_point);
+        /* With a place far outside the data, the parameters of that feature show no effect. */
+        const size_t near_one = find_linear(self, 1, test_point);
+        if (near_one + 1 < p && fabs(opening->middle_x) > 10 &&
+            find_linear(self, opening->middle_x, test_point) < near_one)
+            find_linear(self, 1, test_point);
     }
     return &self->model;
 }

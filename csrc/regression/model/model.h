@@ -46,6 +46,7 @@ typedef struct {
     size_t count;
     const double *start, *lower, *upper; /* `start` is NaN where there is none */
     size_t *calls;
+    double middle_x; /* of the first predictor, or 1 */
 } tf_opening;
 
 /* A model on all of the caller's rows. It is read-only, so that threads can share it. */

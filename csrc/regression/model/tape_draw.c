@@ -111,6 +111,8 @@ static bool aim(drawing *d, int32_t index, double target, size_t row) {
 static bool balance(drawing *d, int32_t open, int32_t known, double sign) {
     const size_t row = tf_random_below(d->job, TF_PROBES);
     const double value = value_at(d, known, row);
+    if (value == 0 && !varies(d, known)) /* there is nothing to balance */
+        return false;
     if (varies(d, open)) /* as in 1 + b x */
         return aim(d, open, random_sign(d, 0.8) * value * tf_log_uniform(d->job, 0.2, 50), row);
     if (sign < 0 && tf_chance(d->job, 0.7)) /* as in K + x */

@@ -26,10 +26,10 @@ static schedule schedule_for(const explorer *e) {
     const tf_searcher *const s = e->s;
     const tf_model *const model = s->problem->model;
     const size_t k = tf_fewer(s->problem->nonlinear_count, 12);
-    schedule plan = {16,           3, k > 3 ? 16 : 8, tf_more(k, k * k / 2), tf_more(k, 2) - 1,
-                     4 * k * k + 4};
+    schedule plan = {
+        16, 3, k > 3 ? 16 : 8, k < 3 ? k : tf_fewer(k * k, 36), tf_more(k, 2) - 1, 4 * k * k + 4};
     if (s->plan.exhaustive)
-        plan = (schedule){16, 4, plan.steps, 4 * plan.least, 2 * k, 8 * k * k + 8};
+        plan = (schedule){16, 4, plan.steps, tf_more(4 * k, 2 * plan.least), 2 * k, 8 * k * k + 8};
     if (model->costly)
         plan = (schedule){10, 2, 8, s->plan.exhaustive ? 2 * k : k, 1, 2 * k * k + 4};
     if (model->periodic) { /* there is a minimum for every frequency that the rows resolve */

@@ -248,10 +248,12 @@ cdef class Options:
         mm_scale_loss=(0, 1), mm_loss=(0, 1), double mm_ddof=NAN, size_t starts=0,
         size_t max_calls=0, bint evolve=False, size_t population=0, size_t generations=0,
     ):
-        self.options.method = tf_method(
-            <tf_estimator>estimator, h, trim, ddof, as_loss(scale_loss), as_loss(tau_loss),
-            mm, mm_from_ls, as_loss(mm_scale_loss), as_loss(mm_loss), mm_ddof,
-        )
+        cdef tf_method *method = &self.options.method
+        method.estimator = <tf_estimator>estimator
+        method.h, method.trim, method.ddof = h, trim, ddof
+        method.scale_loss, method.tau_loss = as_loss(scale_loss), as_loss(tau_loss)
+        method.mm, method.mm_from_ls, method.mm_ddof = mm, mm_from_ls, mm_ddof
+        method.mm_scale_loss, method.mm_loss = as_loss(mm_scale_loss), as_loss(mm_loss)
         self.options.effort = tf_effort(starts, max_calls, evolve, population, generations)
         self.options.noise = <tf_noise_law>noise
 

@@ -1,7 +1,9 @@
 """A user's function at one x, as the engine takes it: by a checked tape, or else by callback."""
 
 import re
+import threading
 import warnings
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,8 @@ _FLOAT64 = np.dtype(float)
 _EPSILON = float(np.finfo(float).eps)
 _DOMAIN_MESSAGES = re.compile(
     "math (domain|range) error|(float|complex) division by zero|result out of range"
-    "|result too large|expected a (positive|nonnegative) input|infs or NaNs",
+    "|result too large|expected a (positive|nonnegative) input|infs or NaNs"
+    "|must have different signs|the function value at x",
     re.IGNORECASE,
 )
 
@@ -28,6 +31,31 @@ def _is_domain_error(error: Exception) -> bool:
         type(error) in (ValueError, OverflowError, ZeroDivisionError)
         and bool(_DOMAIN_MESSAGES.search(str(error)))
     )
+
+
+class _Quiet:
+    """Silences warnings while any thread calls a model back: solvers complain of wild parameters.
+
+    Overlapping uses of `catch_warnings` would each restore another's filters.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.stack = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.users == 0:
+                self.stack.enter_context(warnings.catch_warnings(action="ignore"))
+            self.users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if self.users == 0:
+                self.stack.close()
+
+
+quietly = _Quiet()
 
 
 class BoundModel:
@@ -72,7 +100,7 @@ class BoundModel:
         )
         if self.parameters.lower is not None:
             probe = probe.clip(self.parameters.lower, self.parameters.upper)
-        with warnings.catch_warnings(action="ignore"):
+        with quietly:
             self.values(probe)
         self.source = self.callback()
 
@@ -102,6 +130,8 @@ class BoundModel:
             if not _is_domain_error(error):
                 raise
             self.domain_error = None if self.has_worked else self.domain_error or error
+            return np.full(self.rows * self.width, np.nan)
+        if self.has_worked and np.size(result) not in (1, self.rows):  # a solver stopped early
             return np.full(self.rows * self.width, np.nan)
         self.has_worked, self.domain_error = True, None
         if (

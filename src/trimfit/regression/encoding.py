@@ -47,6 +47,8 @@ class Encoding:
 
     def apply(self, x: Any) -> Floats:
         """Rows by columns, with positive strides; NaN where a value is missing."""
+        if np.ndim(x) == 1 and hasattr(x, "iloc") and set(self.keys or [None]) <= set(x.index):
+            x = x.to_dict()  # one row of a table
         x = _as_table(x)
         if self.keys is None or not hasattr(x, "columns"):
             if self.levels:
@@ -78,7 +80,7 @@ def _as_table(x: Any) -> Any:
     if isinstance(x, Mapping):
         import pandas
 
-        return pandas.DataFrame(x)
+        return pandas.DataFrame(x if any(map(np.ndim, x.values())) else [x])
     return x.to_frame() if hasattr(x, "to_frame") and x.name is not None else x
 
 

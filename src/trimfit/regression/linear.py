@@ -9,7 +9,7 @@ from trimfit._core import regression as core
 from trimfit.regression import engine
 from trimfit.regression.encoding import Encoding
 from trimfit.regression.methods import Method, Search, Seed, Settings
-from trimfit.regression.observations import observe, parse_y
+from trimfit.regression.observations import check_aligned, observe, parse_y
 from trimfit.regression.parameters import Parameters
 from trimfit.regression.results.curves import LinearCurve
 from trimfit.regression.results.fit import Fit
@@ -62,6 +62,7 @@ def fit_linear(
     parameters = Parameters(names, {})
     engine.check_search(settings, parameters)
 
+    check_aligned(X, y)
     columns, values = encoding.apply(X), parse_y(y)
     if values.dtype.kind == "c":
         raise TypeError("y must be real; for complex y, write the model as a function and use fit")

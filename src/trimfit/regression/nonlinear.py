@@ -1,6 +1,5 @@
 """Fit one curve."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ from numpy.typing import ArrayLike
 from trimfit._arrays import Floats
 from trimfit._core.regression import missing_rows
 from trimfit.regression import engine
-from trimfit.regression.bound_model import BoundModel
+from trimfit.regression.bound_model import BoundModel, quietly
 from trimfit.regression.methods import Method, Search, Seed, Settings
-from trimfit.regression.observations import Observations, observe, parse_y
+from trimfit.regression.observations import Observations, check_aligned, observe, parse_y
 from trimfit.regression.parameters import Model, Parameters, parse_parameters, parse_start
 from trimfit.regression.predictors import Predictors
 from trimfit.regression.results.curves import FunctionCurve
@@ -86,6 +85,7 @@ def fit(
     """
     settings = Settings.parse(method, search, noise, rng)
     parameters = parse_model(model, p0, bounds, fixed, jac, settings)
+    check_aligned(x, y)
     predictors, values = Predictors.parse(x), parse_y(y)
     table = predictors.table(values.size)
     missing = missing_rows(table, or_infinite=False)  # the log of dose zero is a fair x
@@ -130,7 +130,7 @@ def _solve(
         bound.confirm_tape(probe)
     if bound.untraced:
         bound.use_callback(start)
-        with warnings.catch_warnings(action="ignore"):  # solvers complain of wild parameters
+        with quietly:
             record = engine.run(bound.source, table, data, start, parameters, settings)[0]
     if record["status"] != engine.OK:
         if error := bound.source.error or bound.domain_error:

@@ -46,6 +46,16 @@ def check_nan_policy(nan_policy: Any) -> None:
         raise ValueError(f"nan_policy must be 'raise' or 'omit', not {nan_policy!r}")
 
 
+def check_aligned(x: Any, y: Any) -> None:
+    """Rows pair up by position. pandas would pair them by label, so the two must not disagree."""
+    labelled = hasattr(x, "iloc") and hasattr(y, "iloc") and len(x) == len(y)
+    if labelled and not x.index.equals(y.index) and x.index.isin(y.index).all():
+        raise ValueError(
+            "x and y have the same index labels in different orders; "
+            "align them, or pass y.to_numpy() to pair them by position"
+        )
+
+
 def parse_y(y: Any) -> NDArray[Any]:
     """A private copy of one curve's y, with a column or row vector made flat."""
     array = as_numbers(y, "y")

@@ -3,7 +3,6 @@
 The user's function is only ever called from the caller's thread. Workers run tapes, in C.
 """
 
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -18,7 +17,7 @@ from trimfit._core import regression as core
 from trimfit.regression import engine
 from trimfit.regression.batch.progress import Progress
 from trimfit.regression.batch.recipe import Recipe
-from trimfit.regression.bound_model import BoundModel
+from trimfit.regression.bound_model import BoundModel, quietly
 from trimfit.regression.nonlinear import complete_start
 from trimfit.regression.observations import Observations, find_missing
 from trimfit.regression.predictors import BatchX
@@ -148,7 +147,7 @@ class Runner:
                 piece.bound, piece.table, _rows_of(piece.start, i), piece.curves[i : i + 1], 0
             )
             source = piece.bound.callback()
-            with warnings.catch_warnings(action="ignore"):
+            with quietly:
                 self._fit(one, source)
             if source.error is not None:
                 self._explain(one.curves, source.error)

@@ -1,7 +1,9 @@
 """A fitted model as a function of new x."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +13,7 @@ from trimfit._arrays import as_numbers
 from trimfit.regression.encoding import Encoding
 from trimfit.regression.parameters import Model, Parameters
 from trimfit.regression.predictors import Predictors
-from trimfit.regression.tracing import trace
+from trimfit.regression.tracing import Untraceable, trace
 
 Values = NDArray[Any]
 OfParams = Callable[[Values], Values]
@@ -81,15 +83,13 @@ class FunctionCurve:
         if self.untraced or function is None:
             return None
         joined, _, places, size = self._place(x, len(training.fitted))
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), suppress(Untraceable):  # as it may be on another x
             tape = trace(
-                lambda free: self.parameters.call(function, joined.fresh(), free),
-                len(params),
-                size,
-                1,
+                partial(self.parameters.call, function, joined.fresh()), len(params), size, 1
             )
-        slopes: Values = tape.evaluate(params, with_jacobian=True)[1:].T[places]
-        return slopes
+            slopes: Values = tape.evaluate(params, with_jacobian=True)[1:].T[places]
+            return slopes
+        return None
 
     def table(self, rows: int) -> Values:
         return self.x.table(rows)

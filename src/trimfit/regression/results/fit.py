@@ -63,6 +63,8 @@ class Fit(Members):
             _curve=curve,
         )
 
+    __iter__ = None  # else Python would iterate by trying fit[0]
+
     def __getitem__(self, name: str) -> float:
         return float(self._named(name))
 
@@ -150,13 +152,15 @@ class Fit(Members):
         line, levels = self._curve.line, as_floats(y, "y")
         if line is None:
             raise ValueError("invert needs a fit with a single predictor")
+        grid = inversion.fine_grid(line)
         if within is not None:
-            line = as_floats(within, "within")
-            if line.shape != (2,) or not -np.inf < line[0] < line[1] < np.inf:
+            ends = as_floats(within, "within")
+            if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
                 raise ValueError(f"within must be a finite (low, high), not {within!r}")
+            grid = np.union1d(grid.clip(ends[0], ends[1]), inversion.fine_grid(ends))
         answers = inversion.invert(
             lambda x: self._edges(self._curve.from_line(x), kind, level, sigma),
-            inversion.fine_grid(line),
+            grid,
             levels.ravel(),
         )
         return Estimate(*(a.reshape(levels.shape) if levels.ndim else float(a[0]) for a in answers))

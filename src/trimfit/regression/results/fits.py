@@ -73,7 +73,9 @@ class Fits(Members):
         if isinstance(key, str):
             return self._named(key)
         if not isinstance(key, slice) and np.ndim(key) == 0:
-            index = range(len(self))[operator.index(key)]
+            if not -len(self) <= operator.index(key) < len(self):
+                raise IndexError(f"there is no curve {key} among {len(self)}")
+            index = operator.index(key) % len(self)
             fits = self[index : index + 1].compute()
             curve = FunctionCurve(
                 self._function, self._parameters, fits._x.of_curve(0), self._untraced
@@ -172,7 +174,7 @@ class Fits(Members):
         """
         from trimfit.regression.results.plots import plot_grid
 
-        chosen = np.arange(len(self))[slice(12) if curves is None else np.asarray(curves)].tolist()
+        chosen = np.arange(len(self))[slice(12) if curves is None else list(curves)].tolist()
         as_count(len(chosen), "the number of curves to plot", 1, MAX_PANELS)
         return plot_grid(self, chosen, columns, logx)
 

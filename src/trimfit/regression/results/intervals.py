@@ -90,6 +90,10 @@ class _ByName(np.ndarray[Any, np.dtype[np.float64]]):
         return np.asarray(self)[self.names.index(key) if isinstance(key, str) else key]
 
 
+#: A function that treats all parameters alike, under any other long name, has a misspelling.
+_VECTOR_NAMES = ("params", "parameters", "pars", "par", "popt", "theta", "beta", "coef")
+
+
 def of_free_params(func: Callable[..., Any], parameters: Parameters) -> OfParams:
     """Call `func` the way its signature asks: by name, one by one, or with all in one array."""
     names = parameters.names
@@ -106,6 +110,16 @@ def of_free_params(func: Callable[..., Any], parameters: Parameters) -> OfParams
             raise TypeError(f"func takes {wanted}, but the parameters are {names}")
         named = params.view(_ByName)
         named.names = names
-        return func(named)
+        result = func(named)
+        if (
+            np.shape(result) == params.shape
+            and len(wanted[0]) > 1
+            and wanted[0] not in _VECTOR_NAMES
+        ):
+            raise TypeError(
+                f"func takes {wanted[0]!r}, but the parameters are {names}; "
+                "for all of them in one array, call it 'params'"
+            )
+        return result
 
     return lambda free: as_floats(call(parameters.expand(free.copy())), "func's result")

@@ -8,7 +8,7 @@ import numpy as np
 from trimfit._arrays import Floats
 
 GRID = 400
-REFINEMENTS = 6
+REFINEMENTS = 120
 
 Edges = Callable[[Floats], Floats]  # from x to three rows: the curve, and its band's low and high
 
@@ -64,14 +64,17 @@ def invert(edges: Edges, grid: Floats, y: Floats) -> Floats:
 def _refine(
     edges: Edges, grid: Floats, on_grid: Floats, cells: np.ndarray, rows: np.ndarray, y: Floats
 ) -> Floats:
-    """Regula falsi in all the cells at once."""
+    """Regula falsi in all the cells at once, with every other step a bisection."""
     a, b = grid[cells], grid[cells + 1]
     gap_a, gap_b = on_grid[rows, cells] - y, on_grid[rows, cells + 1] - y
+    enough = 1e-10 * np.nan_to_num(np.abs(y) + np.abs(gap_a - gap_b), posinf=0)
     x: Floats = a
-    for _ in range(REFINEMENTS if len(y) else 0):
+    for step in range(REFINEMENTS if len(y) else 0):
         with np.errstate(all="ignore"):
-            x = a + (b - a) * np.nan_to_num(gap_a / (gap_a - gap_b))
+            x = a + (b - a) * (0.5 if step % 2 else np.nan_to_num(gap_a / (gap_a - gap_b)))
         gap = edges(x)[rows, np.arange(len(x))] - y
+        if ((np.abs(gap) <= enough) | (b - a <= 1e-12 * np.abs(x))).all():
+            break
         left = gap * gap_a > 0
         a, gap_a = np.where(left, x, a), np.where(left, gap, gap_a)
         b, gap_b = np.where(left, b, x), np.where(left, gap_b, gap)

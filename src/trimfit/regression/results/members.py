@@ -1,6 +1,6 @@
 """The members that one fit and a batch of fits share, read from the engine's records."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,6 +36,15 @@ class Members:
     def __delattr__(self, name: str) -> None:
         raise AttributeError(f"{type(self).__name__} is immutable")
 
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
+
     def _field(self, name: str) -> Any:
         value = self._records[name]
         return value.item() if isinstance(value, np.generic) else _frozen(value)
@@ -70,7 +79,8 @@ class Members:
     @property
     def stderr(self) -> Any:
         """Standard errors: 0 for a fixed parameter, infinite for one that is not identifiable."""
-        free = np.sqrt((self._records["root"] ** 2).sum(axis=-1))
+        with np.errstate(over="ignore"):
+            free = np.sqrt((self._records["root"] ** 2).sum(axis=-1))
         return _frozen(self._parameters.expand(np.where(self._unidentified, np.inf, free), 0))
 
     @property
