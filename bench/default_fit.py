@@ -149,13 +149,14 @@ def cell(law: str, share: float, replications: int, seed: int = 5) -> Figures:
     """One cell of the regression paper's study: the default's error over the best named one's."""
     rng, design = np.random.default_rng(seed), contamination.propylene()
     data = [contamination.draw(rng, design, law, share) for _ in range(replications)]
+    # The LMedS forms are slow and best in no cell; this model has one basin, so few starts do.
+    rivals = {name: m for name, m in contamination.ESTIMATORS.items() if "LMedS" not in name}
     errors = {}
-    for name, method in (contamination.ESTIMATORS | {"S": "s", "MM": "mm"}).items():
-        fits = [
-            trimfit.fit(design.model, design.x, y, bounds=design.bounds, method=method)
-            for y in data
-        ]
-        errors[name] = np.median(np.abs([fit.params - design.truth for fit in fits]), axis=0)
+    for name, method in (rivals | {"S": "s", "MM": "mm"}).items():
+        search = "auto" if method == "auto" else trimfit.Subsets(16)
+        options = {"bounds": design.bounds, "method": method, "search": search}
+        fits = trimfit.fit_many(design.model, design.x, data, workers=1, progress=False, **options)
+        errors[name] = np.median(np.abs(fits.params - design.truth), axis=0)
     ratios = errors.pop("default") / np.min(list(errors.values()), axis=0)
     return {"error / best": ratios.mean(), "worst parameter": ratios.max()}
 

@@ -140,8 +140,9 @@ bool tf_problem_init(tf_problem *problem, tf_job *job, const tf_source *source, 
     if (!tf_running(job) || !open_on(problem, present, rows, NULL))
         return false;
     double largest = 0;
-    for (size_t i = 0; i < problem->values && largest < 1 / TF_LARGEST_Y; i++)
+    for (size_t i = 0; i < problem->values; i++)
         largest = tf_max(fabs(problem->y[i]), largest);
+    problem->largest = largest;
     return (problem->size <= TF_LARGEST_Y && (largest >= 1 / TF_LARGEST_Y || largest == 0)) ||
            tf_fail(job, TF_INVALID);
 }

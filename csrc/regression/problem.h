@@ -26,6 +26,7 @@ typedef struct {
     size_t *nonlinear, nonlinear_count; /* the parameters that are not in model->linear */
     double *y;
     const double *precision; /* 1 / sd for each row, 0 to leave it out; NULL for all 1 */
+    double largest;          /* of y */
     double size, rounding;   /* of a typical y */
 
     double *jacobian, *linear_jacobian, *sizes, *weights, *slopes, *work;

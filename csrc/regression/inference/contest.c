@@ -96,9 +96,9 @@ static bool is_bought(tf_tester *tester, tf_trimmed *holder, const tf_trimmed *c
 /* A model that is only roughly right fits a stretch of precise data far better than the whole, and
  * that is no evidence against the rest. The signs: the whole follows the disputed rows smoothly,
  * and either very closely, or with not much more noise than a stretch that itself shows a pattern.
- */
-static bool is_mere_misfit(const tf_tester *tester, const tf_trimmed *part,
-                           const tf_trimmed *whole) {
+ * A whole that has already won gets the benefit of the doubt. */
+static bool is_mere_misfit(const tf_tester *tester, const tf_trimmed *part, const tf_trimmed *whole,
+                           bool whole_holds) {
     const tf_problem *const problem = tester->problem;
     if (!problem->ordered || problem->values > problem->rows || part->count >= whole->count)
         return false;
@@ -119,8 +119,8 @@ static bool is_mere_misfit(const tf_tester *tester, const tf_trimmed *part,
     const bool alike =
         whole->point.objective < 16 * part->point.objective && whole->noise.law == part->noise.law;
     const bool followed =
-        (left < FOLLOWED * missed && whole->count >= part->count + TF_CLUSTER_ROWS) ||
-        (alike && tf_lacks_fit(problem, part->point.residuals, part->kept));
+        left < FOLLOWED * missed || ((alike || (whole_holds && left < missed / 2)) &&
+                                     tf_lacks_fit(problem, part->point.residuals, part->kept));
     return followed && tf_lacks_fit(problem, r, whole->kept) && tf_is_noisy(tester, part);
 }
 
@@ -156,8 +156,8 @@ tf_ruling tf_contest(tf_tester *tester, tf_trimmed *holder, const tf_trimmed *ch
     for (size_t i = 0; i < problem->rows; i++)
         rows += tf_max(holder->kept[i], challenger->kept[i]);
     double lead = cost(tester, holder, challenger, rows) - cost(tester, challenger, holder, rows);
-    const bool misfit = lead > 0 ? is_mere_misfit(tester, challenger, holder)
-                                 : is_mere_misfit(tester, holder, challenger);
+    const bool misfit = lead > 0 ? is_mere_misfit(tester, challenger, holder, true)
+                                 : is_mere_misfit(tester, holder, challenger, false);
     lead = misfit ? -lead : lead;
 
     if (lead < -CLOSE || ((!trusted || misfit) && is_bought(tester, holder, challenger)))

@@ -23,7 +23,10 @@ static const struct {
 static double fitted_size(const tf_problem *problem, const double *residuals, size_t i) {
     const double real = problem->y[i] - residuals[i];
     const size_t other = problem->rows + i;
-    return other < problem->values ? hypot(real, problem->y[other] - residuals[other]) : fabs(real);
+    const double size =
+        other < problem->values ? hypot(real, problem->y[other] - residuals[other]) : fabs(real);
+    /* A curve that shoots far past all the data must not excuse that by its own noise. */
+    return tf_min(size, 10 * problem->largest);
 }
 
 static double relative_variance(tf_noise_law law, double level) {
