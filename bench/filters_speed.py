@@ -77,6 +77,21 @@ def _default() -> Iterator[Comparison]:
             yield compare(work, "numba APA", _runner(tapa, x, d), theirs, 2, per=SAMPLES)
 
 
+def _in_blocks(taps: int, block: int) -> Comparison:
+    """One channel of interleaved float32 audio, against numba on the whole stream in float64."""
+    x, d = _stream(SAMPLES)
+    frames, tapa = np.column_stack([x, d]).astype(np.float32), filters.TAPA(taps)
+    blocks = [frames[i : i + block].T for i in range(0, SAMPLES, block)]
+    return compare(
+        f"Default TAPA, {taps} taps, float32 blocks of {block:,}",
+        "numba APA, one call",
+        lambda: [tapa.run(*channels) for channels in blocks],
+        partial(rivals.apa, x, d, taps, 4, STEP, RIDGE),
+        2 if taps >= 512 else 1,
+        per=SAMPLES,
+    )
+
+
 def _single_updates(taps: int) -> Comparison:
     samples = list(zip(*(signal.tolist() for signal in _stream(2000)), strict=True))
     nlms = filters.NLMS(taps, step=STEP, regularization=RIDGE)
@@ -117,6 +132,7 @@ def comparisons() -> Iterator[Comparison]:
     yield from _paper_form()
     yield from _classical_forms()
     yield from _default()
+    yield from map(_in_blocks, (37, 601, 601), (160, 16, 1000))
     yield from map(_single_updates, (8, 64))
     for n in (1000, 5000):
         yield from _kernel_filter(n)

@@ -36,21 +36,24 @@ def nist_with_outliers(name: str, trials: int) -> float:
     return np.mean(np.array(errors) <= sigma)
 
 
-def _spectrum(x, offset, slope, *peaks):
+SPECTRUM = np.array([5, 0.05, 60, 38, 4, 35, 49, 3.5, 80, 59, 5])
+
+
+def spectrum(x, offset, slope, *peaks):
     return offset + slope * x + sum(peak(x, *peaks[i : i + 3], 0) for i in range(0, len(peaks), 3))
 
 
 def three_peaks(trials: int) -> float:
     """11 parameters, 500 rows and 10% spikes, from a rough start: the share that is right."""
     rng, x, right = np.random.default_rng(32), np.linspace(0, 100, 500), []
-    truth = np.array([5, 0.05, 60, 38, 4, 35, 49, 3.5, 80, 59, 5])
+    truth = SPECTRUM
     for _ in range(trials):
         start = truth * rng.uniform(0.5, 1.8, 11)
         start[3::3] = truth[3::3] + rng.uniform(-4, 4, 3)
-        y, _ = contaminate(rng, rng.normal(_spectrum(x, *truth), 1), 1, 0.1, (10, 100))
-        fit = trimfit.fit(_spectrum, x, y, start)
+        y, _ = contaminate(rng, rng.normal(spectrum(x, *truth), 1), 1, 0.1, (10, 100))
+        fit = trimfit.fit(spectrum, x, y, start)
         right.append(
-            _rms(fit.fitted - _spectrum(x, *truth)) < 0.5
+            _rms(fit.fitted - spectrum(x, *truth)) < 0.5
             and np.allclose(fit.params[3::3], truth[3::3], atol=1)
         )
     return np.mean(right)

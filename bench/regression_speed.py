@@ -13,6 +13,7 @@ from scipy import optimize, stats
 
 import trimfit
 from bench import search, workloads
+from bench.hard_models import SPECTRUM, spectrum
 from bench.timing import Comparison, compare, seconds
 from bench.workloads import CURVES, Curve
 
@@ -52,6 +53,18 @@ def _against_curve_fit(name: str, rows: int, target: float) -> Comparison:
         _over(data, lambda x, y: _plain(curve.model, x, y, _start(curve, y))),
         target,
         per=len(data),
+        rounds=5 if rows < 10**6 else 1,
+    )
+
+
+def _three_peaks() -> Comparison:
+    rng, x = np.random.default_rng(0), np.linspace(0, 100, 500)
+    mean, start = spectrum(x, *SPECTRUM), SPECTRUM * 1.03
+    data = [(workloads.contaminate(rng, rng.normal(mean, 1), 1, 0.1)[0],) for _ in range(5)]
+    ours = _over(data, lambda y: trimfit.fit(spectrum, x, y, start))
+    theirs = _over(data, lambda y: _plain(spectrum, x, y, start))
+    return compare(
+        "default fit, 11 parameters, n = 500", "plain curve_fit", ours, theirs, 1 / 8, per=5
     )
 
 
@@ -124,7 +137,7 @@ def _seconds_in_r(call: str, x: np.ndarray, y: np.ndarray) -> float:
             once <- function() suppressWarnings({call})
             run <- function(times) system.time(for (i in 1:times) once())[[3]] / times
             times <- ceiling(0.2 / max(run(1), 0.002))
-            cat(min(replicate(3, run(times))))
+            cat(min(replicate(2, run(times))))
         """
         return float(
             subprocess.run(
@@ -226,10 +239,11 @@ def _statistics(n: int) -> Iterator[Comparison]:
 
 def comparisons() -> Iterator[Comparison]:
     with warnings.catch_warnings(action="ignore"):
-        for rows, target in ((24, 3), (66, 3), (1000, 8), (100_000, 5)):
+        for rows, target in ((8, 3), (24, 3), (66, 3), (1000, 8), (10**5, 5), (10**6, 5)):
             yield _against_curve_fit("sigmoid", rows, 1 / target)
         for name in ("saturation", "decay", "two exponentials", "peak", "sine"):
             yield _against_curve_fit(name, 40, 1 / 3)
+        yield _three_peaks()
         for rows in (24, 1000, 100_000):
             yield _least_squares(rows)
         for rows in (24, 66, 1000):
