@@ -70,7 +70,9 @@ def on_dask(curves: int) -> None:
     from distributed import Client
 
     dose, y = _wells(curves)
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+    with Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ):
         lazy = trimfit.fit_many(dose_response, dose, dask.array.from_array(y, (2000, -1)))
         _report(f"{curves:,} curves on two Dask workers", y.nbytes, lazy.compute)
 

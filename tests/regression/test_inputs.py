@@ -3,7 +3,6 @@
 import signal
 import threading
 import time
-from functools import partial
 
 import numpy as np
 import pytest
@@ -280,13 +279,10 @@ def test_the_models_exception_arrives_unchanged(after, error):
 
 
 @pytest.mark.parametrize("batch", [False, True])
-def test_ctrl_c(batch, request):
+def test_ctrl_c(batch):
     """The timer's thread can only fire if the fit has released the GIL."""
     x, y = NOISY
     options = {"search": trimfit.Subsets(10**7), "method": "s"}
-    # A shell starts its background jobs with the signal ignored.
-    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     began = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
