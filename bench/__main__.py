@@ -51,7 +51,7 @@ def _measure(isa: str, areas: list[str]) -> list[Comparison]:
                 "" if row.ratio >= row.target else f"  under the target of {_times(row.target)}"
             )
             figures = f"{_duration(row.our_seconds):>9}{_times(row.ratio):>8}"
-            print(f"{row.work:42}{row.peer:32}{figures}{verdict}")
+            print(f"{row.work:50}{row.peer:32}{figures}{verdict}")
     if child.returncode:
         sys.exit(child.returncode)
     return rows

@@ -3,7 +3,7 @@
 #include "regression/search/search.h"
 #include "regression/search/ties.h"
 
-enum { REWEIGHTINGS = 30 };
+enum { REWEIGHTINGS = 30, MANY_ROWS = 20000 };
 
 typedef struct {
     tf_screen *screen;
@@ -51,7 +51,11 @@ static void minimise(estimation *e, const tf_criterion *criterion, const double 
 
 static void converge(estimation *e, const tf_criterion *criterion) {
     tf_score(e->problem, criterion, &e->point);
-    e->converged = tf_descend(e->problem, criterion, &e->point, TF_FULLY);
+    tf_limits limits = TF_FULLY;
+    /* Among many rows, a jagged criterion goes on trading a few for ever smaller gains. */
+    if (tf_is_jagged(criterion) && e->problem->rows > MANY_ROWS)
+        limits.tolerance = 1e-6;
+    e->converged = tf_descend(e->problem, criterion, &e->point, limits);
 }
 
 /* The weights of a growing law depend on the fit, so the two are iterated until they agree. */

@@ -1,7 +1,7 @@
 #include "regression/inference/trimming_price.h"
 
 /* These were set by simulation, so that clean
- * data of 8 to 1,000 rows get a flag in about 3% of fits; see bench/default_fit.py. */
+ * data of 8 to 1,000 rows get a flag in at most about 3% of fits; see bench/default_fit.py. */
 #define SUBSET_SHARE 0.8
 #define BASE_EVIDENCE 3.5
 #define CLUSTER_PRICE 3.5
