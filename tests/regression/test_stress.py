@@ -5,6 +5,7 @@ import warnings
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -93,6 +94,7 @@ X = np.arange(1.0, 9)
 
 
 def test_junk_in_each_argument():
+    pytest.importorskip("pandas")  # a dict as X becomes a DataFrame
     fit = trimfit.fit(line, X, X + np.cos(X) / 9)
     common = dict.fromkeys(["sigma", "nan_policy", "method", "noise", "search", "rng"])
     calls = [
