@@ -85,6 +85,18 @@ def test_a_shared_x_is_traced_once():
     assert calls.count(False) == 1 and 1 <= calls.count(True) <= 5
 
 
+def test_a_tape_that_fails_at_one_answer_still_serves_the_others():
+    calls = []
+
+    def model(x, a, k, c):
+        calls.append(1)
+        return decay(x, a, k, c) * (1 + (isinstance(a, float) and a > 1e5))
+
+    fits = trimfit.fit_many(model, X, np.vstack([1e4 * Y[:1], Y[1:]]), workers=1)
+    assert len(calls) < 2000
+    assert_array_equal(fits.params[1:], trimfit.fit_many(decay, X, Y[1:]).params)
+
+
 def test_threads_may_fit_at_once():
     with ThreadPoolExecutor(4) as pool:
         params = list(pool.map(lambda y: trimfit.fit(decay, X, y).params, Y))

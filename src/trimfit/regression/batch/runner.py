@@ -27,6 +27,7 @@ PIECE_VALUES = 4096  # a piece has about this many values at most, and so takes 
 PIECES_PER_WORKER = 16
 SIGNAL_POLL = 0.1  # seconds; an endless wait can sleep through Ctrl-C
 CHECK_EVERY = 64  # of the curves that share an x, these have the tape checked at their answer
+WITNESSES = 7  # other curves that are checked when one fails
 MISTAKE = 5  # if the model fails on this many different x before it has worked, the call is wrong
 
 Indices = NDArray[np.intp]
@@ -133,12 +134,29 @@ class Runner:
         _whole(self.records)[piece.curves] = _whole(records)
 
     def _check(self, piece: Piece) -> None:
-        for curve in piece.curves[-piece.rank % CHECK_EVERY :: CHECK_EVERY]:
-            piece.bound.confirm_tape(self.records["params"][curve])
-        if piece.bound.untraced:
+        """A wrong tape fails nearly everywhere. One that fails at a single wild answer, where
+        rounding is magnified, sends only that curve to the callback, as `fit` would.
+        """
+        bound, params, redone = piece.bound, self.records["params"], 0
+        for i in range(-piece.rank % CHECK_EVERY, len(piece.curves), CHECK_EVERY):
+            if bound.untraced or bound.confirm_tape(params[piece.curves[i]]):
+                continue
+            reason, others = bound.untraced, np.delete(piece.curves, i)[:WITNESSES]
+            agreed = 0
+            for curve in others:
+                bound.untraced = ""
+                agreed += bound.confirm_tape(params[curve])
+            bound.untraced = reason
+            if 2 * agreed > len(others):
+                one = slice(i, i + 1)
+                start = _rows_of(piece.start, one)
+                self._call_back(Piece(bound, piece.table, start, piece.curves[one], 0))
+                bound.untraced = self.untraced = ""
+                redone += 1
+        if bound.untraced:
             self._call_back(piece)
         else:
-            self.progress.advance(len(piece.curves))
+            self.progress.advance(len(piece.curves) - redone)
 
     def _call_back(self, piece: Piece) -> None:
         self.untraced = piece.bound.untraced
